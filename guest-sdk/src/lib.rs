@@ -1,0 +1,71 @@
+#![doc = include_str!("../README.md")]
+
+mod amount;
+mod book;
+mod decision;
+mod document;
+mod error;
+mod fact;
+mod json;
+mod ledger;
+mod policy;
+mod quote;
+mod request;
+mod settings;
+pub mod state;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod testing;
+#[cfg(target_arch = "wasm32")]
+mod wasm;
+
+#[cfg(not(target_arch = "wasm32"))]
+use testing::host;
+#[cfg(target_arch = "wasm32")]
+use wasm::host;
+
+pub use amount::Amount;
+pub use decision::{Answer, Ask, Choice, Clarify, Decision, Grant, Reach, Review, Verdict};
+pub use error::{Error, Result};
+pub use fact::{Basis, Decided, Fact, FactKind, Outcome, Resolved};
+pub use json::Json;
+pub use ledger::{Charge, Counter, Ledger, Span, Total};
+pub use policy::Policy;
+pub use quote::quote;
+pub use request::{
+    Act, AuthToken, Budget, Mission, Permission, Person, PersonToken, Request, Round, Terms, Token,
+    Tool,
+};
+pub use serde_json::{Value, json};
+pub use settings::Settings;
+
+/// Seconds since the Unix epoch.
+pub type Timestamp = u64;
+
+/// Writes a line to the decision's log, which `steward explain` shows and the agent never sees.
+pub fn log(message: impl AsRef<str>) {
+    host::log(message.as_ref());
+}
+
+/// Makes a [`Policy`] the one that this module exports. Use it once in a crate.
+#[macro_export]
+macro_rules! export_policy {
+    ($policy:ty) => {
+        #[cfg(target_arch = "wasm32")]
+        const _: () = {
+            type StewardExport = $crate::__private::Exported<$policy>;
+            $crate::__private::bindings::export!(
+                StewardExport with_types_in $crate::__private::bindings
+            );
+        };
+        const _: fn() = $crate::__private::is_policy::<$policy>;
+    };
+}
+
+/// What the macro expands to. Not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    #[cfg(target_arch = "wasm32")]
+    pub use crate::wasm::{Exported, bindings};
+
+    pub fn is_policy<P: crate::Policy>() {}
+}

@@ -1,0 +1,48 @@
+//! Steward's built-in policy. `docs/rules.md` is the reference for its settings.
+
+mod check;
+mod compile;
+mod decide;
+mod history;
+mod hours;
+mod pattern;
+mod prepared;
+mod refine;
+mod rule;
+#[cfg(test)]
+mod tests;
+mod truth;
+mod view;
+
+use std::time::Duration;
+
+use steward_sdk::{Decision, Fact, Policy, Request, Result, Settings};
+
+use prepared::Rules;
+
+impl Settings for Rules {
+    fn prepare(json: &str) -> Result<Vec<u8>> {
+        let (default, rules) = compile::settings(&serde_json::from_str(json)?)?;
+        prepared::encode(default, &rules)
+    }
+
+    fn load(prepared: Vec<u8>) -> Result<Self> {
+        Self::decode(prepared)
+    }
+}
+
+impl Policy for Rules {
+    fn lookback(&self) -> Option<Duration> {
+        self.header.lookback.map(Duration::from_secs)
+    }
+
+    fn observe(&self, fact: &Fact) -> Result<()> {
+        history::observe(&self.with_history()?, fact)
+    }
+
+    fn decide(&self, request: &Request) -> Result<Decision> {
+        decide::decide(self, request)
+    }
+}
+
+steward_sdk::export_policy!(Rules);

@@ -1,0 +1,230 @@
+//! A compiled rule, and what it takes to match.
+
+use serde::{Deserialize, Serialize};
+use steward_sdk::{Act, Request, Value};
+
+use crate::check::{self, Check};
+use crate::history::Tally;
+use crate::hours::Hours;
+use crate::pattern::matches_any;
+use crate::truth::Truth;
+use crate::view::View;
+
+/// A set of acts.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Acts(u8);
+
+impl Acts {
+    pub const NAMES: [&str; 7] = [
+        "proposal",
+        "update",
+        "completion",
+        "person_token",
+        "auth_token",
+        "permission",
+        "other",
+    ];
+    pub const ALL: Self = Self(0x7f);
+    pub const TOKENS: &[&str] = &["person_token", "auth_token"];
+
+    pub fn of(names: &[&str]) -> Self {
+        let bits = Self::NAMES
+            .iter()
+            .enumerate()
+            .filter(|(_, name)| names.contains(name));
+        Self(bits.fold(0, |set, (bit, _)| set | 1 << bit))
+    }
+
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        Self::NAMES
+            .into_iter()
+            .filter(move |name| self.any_of(&[name]))
+    }
+
+    pub fn within(self, names: &[&str]) -> Self {
+        Self(self.0 & Self::of(names).0)
+    }
+
+    pub fn any_of(self, names: &[&str]) -> bool {
+        self.within(names).0 != 0
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Then {
+    Deny,
+    Clarify,
+    Review,
+    Wait,
+    Ask,
+    Allow,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Rule {
+    pub name: String,
+    pub conditions: Conditions,
+    pub tallies: Vec<Tally>,
+    pub then: Then,
+    pub message: Option<String>,
+    pub seconds: u32,
+    pub options: Vec<String>,
+    pub queue: String,
+    pub recommend_allow: Option<bool>,
+    pub choices: Option<Vec<Choice>>,
+    pub keep_scopes: Option<Vec<String>>,
+    pub lifetime: Option<u64>,
+    pub append: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Choice {
+    pub covers: String,
+    pub label: String,
+    pub always: bool,
+    pub when: Vec<Check>,
+}
+
+/// An empty list of patterns or checks is no condition.
+#[derive(Serialize, Deserialize)]
+pub struct Conditions {
+    pub acts: Acts,
+    pub action: Vec<String>,
+    pub resource: Vec<String>,
+    pub agent: Vec<String>,
+    pub mission: Option<bool>,
+    pub scope: Vec<String>,
+    pub operation: Vec<String>,
+    pub when: Vec<Check>,
+    pub unless: Vec<Check>,
+    pub hours: Option<Hours>,
+    pub outside_hours: Option<Hours>,
+}
+
+/// The part of an act that is known before it happens, and that rules are indexed by.
+#[derive(Clone, Copy)]
+pub struct Names<'a> {
+    pub act: &'a str,
+    pub action: Option<&'a str>,
+    pub resource: Option<&'a str>,
+    pub agent: &'a str,
+    pub in_mission: bool,
+}
+
+impl<'a> Names<'a> {
+    pub fn of(request: &'a Request) -> Self {
+        Self {
+            act: request.act.name(),
+            action: request.act.action(),
+            resource: request.act.resource(),
+            agent: &request.agent,
+            in_mission: request.mission.is_some(),
+        }
+    }
+}
+
+impl Rule {
+    /// Whether the rule's match is settled by an act's [`Names`].
+    pub fn is_plain(&self) -> bool {
+        let conditions = &self.conditions;
+        !self.reads_details() && conditions.scope.is_empty()
+    }
+
+    /// Whether it reads more of an act than the usual choices cover.
+    pub fn reads_details(&self) -> bool {
+        let Conditions {
+            operation,
+            when,
+            unless,
+            ..
+        } = &self.conditions;
+        self.varies_with_time() || !(operation.is_empty() && when.is_empty() && unless.is_empty())
+    }
+
+    /// Whether it can start to match an act between two of its rounds.
+    pub fn varies_with_time(&self) -> bool {
+        let Conditions {
+            hours,
+            outside_hours,
+            ..
+        } = &self.conditions;
+        !self.tallies.is_empty() || hours.is_some() || outside_hours.is_some()
+    }
+}
+
+impl Conditions {
+    pub fn match_names(&self, names: Names<'_>) -> Truth {
+        let named = |patterns: &[String], name: Option<&str>| match name {
+            _ if patterns.is_empty() => Truth::Yes,
+            Some(name) => matches_any(patterns, name),
+            None => Truth::No,
+        };
+        let mission = self.mission.is_none_or(|wanted| wanted == names.in_mission);
+        Truth::from(mission && self.acts.any_of(&[names.act]))
+            .and(|| named(&self.action, names.action))
+            .and(|| named(&self.resource, names.resource))
+            .and(|| named(&self.agent, Some(names.agent)))
+    }
+
+    pub fn hold(&self, view: &View<'_>) -> Truth {
+        let within = |hours: &Hours| Truth::from(hours.include(view));
+        self.match_names(Names::of(view.request))
+            .and(|| self.match_access(&view.request.act))
+            .and(|| check::all(&self.when, view))
+            .and(|| {
+                if self.unless.is_empty() {
+                    Truth::Yes
+                } else {
+                    !check::all(&self.unless, view)
+                }
+            })
+            .and(|| self.hours.as_ref().map_or(Truth::Yes, within))
+            .and(|| {
+                self.outside_hours
+                    .as_ref()
+                    .map_or(Truth::Yes, |hours| !within(hours))
+            })
+    }
+
+    fn match_access(&self, act: &Act) -> Truth {
+        let Act::AuthToken(token) = act else {
+            return Truth::Yes;
+        };
+        let scopes = if self.scope.is_empty() {
+            Truth::Yes
+        } else {
+            Truth::unanimous(
+                token
+                    .scopes
+                    .iter()
+                    .map(|scope| matches_any(&self.scope, scope)),
+            )
+        };
+        scopes.and(|| {
+            if self.operation.is_empty() {
+                return Truth::Yes;
+            }
+            let listed = token
+                .r3
+                .as_ref()
+                .and_then(|r3| r3.get("operations")?.as_array());
+            Truth::unanimous(
+                listed
+                    .into_iter()
+                    .flatten()
+                    .map(|entry| self.match_operation(entry)),
+            )
+        })
+    }
+
+    /// Each R3 vocabulary names its operations under a key of its own.
+    fn match_operation(&self, entry: &Value) -> Truth {
+        let names = ["tool", "operationId", "method", "operation"]
+            .into_iter()
+            .filter_map(|key| entry.get(key));
+        Truth::unanimous(names.map(|name| {
+            name.as_str()
+                .map_or(Truth::Unknown, |name| matches_any(&self.operation, name))
+        }))
+    }
+}
