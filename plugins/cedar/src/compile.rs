@@ -1,0 +1,206 @@
+//! Parses the settings, once.
+
+use cedar_policy_core::ast::{Effect, Policy};
+use cedar_policy_core::entities::{EntityJsonParser, NoEntitiesSchema, TCComputation};
+use cedar_policy_core::{extensions::Extensions, parser};
+use miette::Diagnostic;
+use serde::Deserialize;
+use steward_sdk::{Error, Result, Value, json};
+
+use crate::Compiled;
+use crate::outcome::{Outcome, Then};
+use crate::tree::Encoder;
+use crate::world::StoredEntity;
+
+const MAX_DECIMALS: u8 = 9;
+/// The host's limit on a round.
+const MAX_SECONDS: u32 = 7 * 86_400;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Options {
+    policy: String,
+    default: Option<Then>,
+    #[serde(default)]
+    decimals: u8,
+    entities: Option<Value>,
+    #[serde(default)]
+    ignore_annotations: Vec<String>,
+}
+
+pub fn settings(json: &str) -> Result<Compiled> {
+    let options: Options = serde_json::from_value(match serde_json::from_str(json)? {
+        Value::String(policy) => json!({ "policy": policy }),
+        options => options,
+    })?;
+    let default = options.default.unwrap_or(Then::Deny);
+    if !matches!(default, Then::Allow | Then::Ask | Then::Deny) {
+        return Err(Error::new("`default` must be allow, ask or deny"));
+    }
+    if options.decimals > MAX_DECIMALS {
+        return Err(Error::new(format_args!(
+            "`decimals` is over {MAX_DECIMALS}"
+        )));
+    }
+
+    let text = options.policy.trim_start_matches('\u{feff}');
+    let line = |offset: usize| {
+        1 + text
+            .bytes()
+            .take(offset)
+            .filter(|&byte| byte == b'\n')
+            .count()
+    };
+    let set = parser::parse_policyset(text).map_err(|errors| {
+        let offset = errors
+            .labels()
+            .and_then(|mut labels| labels.next())
+            .map_or(0, |label| label.offset());
+        Error::new(format_args!("line {}: {errors}", line(offset)))
+    })?;
+    if set.templates().next().is_some() {
+        return Err(Error::new("templates are not supported"));
+    }
+
+    let (mut encoder, mut policies) = (Encoder::default(), Vec::new());
+    let start = |policy: &Policy| policy.loc().map_or(0, |loc| loc.start());
+    let mut parsed: Vec<&Policy> = set.policies().collect();
+    parsed.sort_by_key(|policy| start(policy));
+    for policy in parsed {
+        let compiled = encoder
+            .tree(&policy.condition())
+            .and_then(|tree| Ok((tree, outcome(policy, &options)?)));
+        policies.push(
+            compiled.map_err(|error| {
+                Error::new(format_args!("line {}: {error}", line(start(policy))))
+            })?,
+        );
+    }
+
+    let mut entities = Vec::new();
+    if let Some(json) = options.entities {
+        let parser = EntityJsonParser::<NoEntitiesSchema>::new(
+            None,
+            Extensions::all_available(),
+            TCComputation::ComputeNow,
+        );
+        let parsed = parser.from_json_value(json).map_err(|error| {
+            let cause = std::error::Error::source(&error).unwrap_or(&error);
+            Error::new(format_args!("`entities`: {cause}"))
+        })?;
+        for entity in parsed.iter() {
+            entities.push(StoredEntity::new(entity, &mut encoder)?);
+        }
+    }
+    let Encoder {
+        names,
+        members,
+        extensions,
+    } = encoder;
+    let members = members.into_iter().collect();
+    Ok(Compiled {
+        policies,
+        entities,
+        names,
+        members,
+        extensions,
+        decimals: options.decimals,
+        default,
+    })
+}
+
+/// An unknown annotation is refused, since `@thne("ask")` would leave a `permit` that allows.
+fn outcome(policy: &Policy, options: &Options) -> Result<Outcome> {
+    let permits = policy.effect() == Effect::Permit;
+    let mut outcome = Outcome {
+        id: policy.id().as_ref().into(),
+        permits,
+        ..Outcome::default()
+    };
+    let annotations = || {
+        policy
+            .annotations()
+            .map(|(key, annotation)| (key.as_ref(), annotation.val.as_str()))
+    };
+    outcome.then = match annotations().find(|(key, _): &(&str, _)| *key == "then") {
+        None if permits => Then::Allow,
+        None => Then::Deny,
+        Some((_, "ask")) => Then::Ask,
+        Some((_, "clarify")) => Then::Clarify,
+        Some((_, "review")) => Then::Review,
+        Some((_, "wait")) => Then::Wait,
+        Some((_, other)) => {
+            return Err(Error::new(format_args!(
+                "`@then` is `{other}`, not ask, clarify, review or wait"
+            )));
+        }
+    };
+    let (then, grants) = (outcome.then, permits || outcome.then == Then::Ask);
+    for (key, value) in annotations() {
+        let invalid = || Error::new(format_args!("`@{key}` cannot be `{value}`"));
+        let text = || {
+            Some(value.to_owned())
+                .filter(|text| !text.trim().is_empty())
+                .ok_or_else(invalid)
+        };
+        let words = || text().map(|text| text.split_whitespace().map(String::from).collect());
+        let seconds = |most| {
+            value
+                .parse()
+                .ok()
+                .filter(|seconds| (1..=most).contains(seconds))
+                .ok_or_else(invalid)
+        };
+        let either = |no, yes| {
+            (value == no || value == yes)
+                .then_some(value == yes)
+                .ok_or_else(invalid)
+        };
+        match key {
+            "then" | "doc" => {}
+            "id" => outcome.id = text()?,
+            "message" => outcome.message = Some(text()?),
+            "seconds" if matches!(then, Then::Clarify | Then::Review | Then::Wait) => {
+                outcome.seconds = Some(seconds(MAX_SECONDS)?)
+            }
+            "options" if then == Then::Clarify => {
+                outcome.options = text()?
+                    .split('|')
+                    .map(str::trim)
+                    .filter(|option| !option.is_empty())
+                    .map(Into::into)
+                    .collect()
+            }
+            "queue" if then == Then::Review => outcome.queue = text()?,
+            "recommend" if then == Then::Ask => {
+                outcome.recommend_allow = Some(either("deny", "allow")?)
+            }
+            "choice" if then == Then::Ask => outcome.choice = Some(text()?),
+            "reach" if then == Then::Ask => outcome.always = either("mission", "always")?,
+            "usual_choices" if then == Then::Ask => outcome.usual_choices = true,
+            "scopes" if permits && then != Then::Ask => outcome.scopes = Some(words()?),
+            "lifetime" if grants => outcome.lifetime = Some(seconds(u32::MAX)?),
+            "tools" if grants => outcome.tools = words()?,
+            "resources" if grants => outcome.resources = words()?,
+            "append" if grants => outcome.append = Some(text()?),
+            _ if options
+                .ignore_annotations
+                .iter()
+                .any(|ignored| ignored == key) => {}
+            _ => {
+                return Err(Error::new(format_args!(
+                    "`@{key}` is unknown, or does not apply to this policy"
+                )));
+            }
+        }
+    }
+    if then == Then::Review && outcome.queue.is_empty() {
+        return Err(Error::new("a review needs `@queue`"));
+    }
+    if outcome.choice.is_some() && !annotations().any(|(key, _): (&str, _)| key == "id") {
+        return Err(Error::new(
+            "`@choice` needs `@id`, under which the answer is remembered",
+        ));
+    }
+    Ok(outcome)
+}

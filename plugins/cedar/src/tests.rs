@@ -1,0 +1,218 @@
+use steward_sdk::testing::{Harness, START};
+use steward_sdk::*;
+
+use crate::Cedar;
+
+fn decide(settings: impl Into<Value>, request: &Request) -> Result<Decision> {
+    Harness::<Cedar>::new(settings.into())?.decide(request)
+}
+
+fn pay(amount: Value) -> Request {
+    Request::permission("Pay", json!({ "amount": amount }))
+}
+
+const LIMITED: &str = r#"
+    permit (principal, action == Action::"permission", resource == Tool::"Pay");
+    @id("limit") @message("Too much.")
+    forbid (principal, action, resource is Tool) when { context.parameters.amount > 100 };
+"#;
+
+#[test]
+fn forbid_wins_and_the_default_is_deny() {
+    assert!(decide(LIMITED, &pay(json!(100))).unwrap().is_allow());
+    assert!(decide(LIMITED, &pay(json!(100.0))).unwrap().is_allow());
+    assert_eq!(
+        decide(LIMITED, &pay(json!(101))).unwrap().verdict,
+        Decision::deny("Too much.").verdict
+    );
+    assert!(
+        decide(LIMITED, &Request::completion("Done."))
+            .unwrap()
+            .is_deny()
+    );
+    let asking = json!({ "policy": LIMITED, "default": "ask" });
+    assert!(
+        decide(asking, &Request::completion("Done."))
+            .unwrap()
+            .is_ask()
+    );
+}
+
+#[test]
+fn a_forbid_that_cannot_be_evaluated_is_a_fault() {
+    for amount in [
+        json!(null),
+        json!("500"),
+        json!(500.5),
+        json!(u64::MAX),
+        json!(1e300),
+    ] {
+        let error = decide(LIMITED, &pay(amount)).unwrap_err().to_string();
+        assert!(error.starts_with("policy `limit`: "), "{error}");
+    }
+}
+
+#[test]
+fn decimals_scale_parameters_exactly() {
+    let cents = || json!({ "policy": LIMITED, "decimals": 2 });
+    assert!(decide(cents(), &pay(json!(0.29))).unwrap().is_allow());
+    assert!(decide(cents(), &pay(json!(-7.5))).unwrap().is_allow());
+    assert!(decide(cents(), &pay(json!(1.01))).unwrap().is_deny());
+    assert!(decide(cents(), &pay(json!(2))).unwrap().is_deny());
+    assert!(decide(cents(), &pay(json!(1.001))).is_err());
+}
+
+#[test]
+fn every_kind_of_expression_survives_storage() {
+    let entities = json!([
+        { "uid": { "type": "Agent", "id": testing::AGENT }, "attrs": { "level": 3, "cap": { "__extn": { "fn": "decimal", "arg": "1.5" } } },
+          "parents": [{ "type": "Acme::Team", "id": "travel" }], "tags": { "desk": "tokyo" } },
+        { "uid": { "type": "Acme::Team", "id": "travel" }, "attrs": {}, "parents": [{ "type": "Acme::Team", "id": "all" }] },
+    ]);
+    let forged = json!({ "who": { "__entity": { "type": "Agent", "id": testing::AGENT } }, "to": { "city": "Kyoto" } });
+    let request = Request::permission("Book*", forged);
+    for truth in [
+        r#"principal in Acme::Team::"all" && principal is Agent && !(resource is Acme::Team)"#,
+        "principal.level * 2 - 1 + -principal.level == 2 && 1 < 2 && 2 <= 2 && 3 >= 2",
+        r#"principal.hasTag("desk") && principal.getTag("desk") == "tokyo""#,
+        r#"context.action like "B*\*" && !(context.action like "\*")"#,
+        "context has parameters.to.city && !(context has parameters.to.zip) && !(context has r3)",
+        "[1, 2].contains(1) && [1, 2].containsAll([2]) && [1].containsAny([1, 3]) && context.rounds.isEmpty()",
+        r#"if context.parameters.to == { city: "Kyoto" } then false || true else false"#,
+        r#"principal.cap.lessThan(decimal("2.0")) && ip("10.0.0.1").isInRange(ip("10.0.0.0/8"))"#,
+        r#"datetime("2027-01-01") < datetime("2027-01-02")"#,
+        r#"[context].contains(context) && { all: context }.all.act == "permission""#,
+        "context.parameters.who != principal",
+    ] {
+        for (clause, allowed) in [("when", true), ("unless", false)] {
+            let policy = format!("permit (principal, action, resource) {clause} {{ {truth} }};");
+            let decision =
+                decide(json!({ "policy": policy, "entities": entities }), &request).unwrap();
+            assert_eq!(decision.is_allow(), allowed, "{policy}");
+        }
+    }
+}
+
+#[test]
+fn rounds_run_in_order_and_then_the_person_is_asked() {
+    let policy = r#"
+        @id("pay") @then("ask") @message("Pay?") @recommend("allow") @choice("Any payment")
+        permit (principal, action, resource);
+        @then("wait") @seconds("5") forbid (principal, action, resource);
+        @then("review") @queue("finance") @message("Check.") forbid (principal, action, resource);
+        @then("clarify") @message("Why?") @options("rent | food") forbid (principal, action, resource);
+    "#;
+    let verdict = |request: &Request| Decision::from(decide(policy, request).unwrap().verdict);
+    let request = pay(json!(1));
+    assert_eq!(
+        verdict(&request),
+        Decision::clarify(Clarify::new("Why?").options(["rent", "food"]))
+    );
+    assert!(verdict(&request.clone().with_round(Round::TimedOut)).is_deny());
+    let request = request.with_reply("Why?", "rent");
+    assert_eq!(
+        verdict(&request),
+        Decision::review(Review::new("finance", "Check."))
+    );
+    assert!(verdict(&request.clone().with_review("finance", Answer::Deny)).is_deny());
+    let request = request.with_review("finance", Answer::Allow);
+    assert_eq!(verdict(&request).verdict, Verdict::Wait(5));
+    let ask = Ask::new("Pay?")
+        .recommend(Answer::Allow)
+        .choice(Choice::for_mission("cedar:pay", "Any payment"));
+    assert_eq!(
+        verdict(&request.with_round(Round::Waited(5))),
+        Decision::ask(ask)
+    );
+}
+
+#[test]
+fn an_annotated_forbid_permits_nothing() {
+    assert!(
+        decide(
+            r#"@then("ask") forbid (principal, action, resource);"#,
+            &pay(json!(1))
+        )
+        .unwrap()
+        .is_deny()
+    );
+}
+
+#[test]
+fn grants_have_only_what_the_act_takes() {
+    let policy = r#"@scopes("read list") @lifetime("60") @tools("Search") @resources("*") @append("Be frugal.")
+        permit (principal, action, resource);"#;
+    let grant = |request| match decide(policy, &request).unwrap().verdict {
+        Verdict::Allow(grant) => grant,
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(grant(pay(json!(1))), Grant::new());
+    let token = Request::auth_token("https://a.example", ["read", "write"]);
+    assert_eq!(
+        grant(token),
+        Grant::new().scopes(["read"]).expires_at(START + 60)
+    );
+    assert!(
+        decide(policy, &Request::auth_token("https://a.example", ["write"]))
+            .unwrap()
+            .is_deny()
+    );
+    let mission = grant(Request::proposal(
+        "Go.",
+        ["Search", "Pay"],
+        ["https://a.example"],
+    ));
+    assert_eq!(
+        mission
+            .tools
+            .iter()
+            .map(|tool| &tool.name)
+            .collect::<Vec<_>>(),
+        ["Search"]
+    );
+    assert_eq!(mission.resources, ["https://a.example"]);
+    assert_eq!(mission.description.unwrap(), "Go.\n\nBe frugal.");
+}
+
+#[test]
+fn mistakes_are_refused_with_their_line() {
+    for (policy, expected) in [
+        (
+            "\n\npermit (principal, action resource);",
+            "line 3: unexpected token `resource`",
+        ),
+        (
+            "\n@thne(\"ask\") permit (principal, action, resource);",
+            "line 2: `@thne` is unknown",
+        ),
+        (
+            "@then(\"review\") permit (principal, action, resource);",
+            "line 1: a review needs `@queue`",
+        ),
+        (
+            "forbid (principal, action, resource) when { context has params };",
+            "line 1: `context` never has `params`",
+        ),
+        (
+            "permit (principal == ?principal, action, resource);",
+            "templates are not supported",
+        ),
+    ] {
+        let error = decide(policy, &pay(json!(1))).unwrap_err().to_string();
+        assert!(error.starts_with(expected), "{error}");
+    }
+}
+
+#[test]
+fn the_documented_policy_works() {
+    let page = include_str!("../../../docs/cedar-and-rego.md");
+    let policy = page
+        .split("```cedar")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    let verdicts = [10, 500, 5000].map(|amount| decide(policy, &pay(json!(amount))).unwrap());
+    assert!(verdicts[0].is_allow() && verdicts[1].is_ask() && verdicts[2].is_deny());
+}
