@@ -1,0 +1,224 @@
+//! `steward.toml`: parsed once by the command line, and passed down as values.
+
+use std::collections::{BTreeMap, HashSet};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::files;
+use crate::limits::Limits;
+use crate::policy::OnFault;
+use crate::protocol::check_server_identifier;
+
+/// The name of the binding that `[policy]` makes.
+pub const DECIDER_NAME: &str = "policy";
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    pub issuer: String,
+    #[serde(default = "default_name")]
+    pub name: String,
+    #[serde(default = "default_listen")]
+    pub listen: SocketAddr,
+    #[serde(default = "default_data_dir")]
+    pub data_dir: PathBuf,
+    pub database_url: Option<String>,
+    pub signing_key_file: Option<PathBuf>,
+    #[serde(default = "default_max_wait")]
+    pub max_wait_seconds: u64,
+    /// Admits `http://` and ports in server identifiers, and key discovery on this machine.
+    #[serde(default)]
+    pub development: bool,
+    /// The header in which a trusted proxy names the client.
+    pub client_address_header: Option<String>,
+    #[serde(default, rename = "person_server")]
+    pub person_servers: Vec<PersonServer>,
+    pub policy: Binding,
+    #[serde(default, rename = "guardrail")]
+    pub guardrails: Vec<Binding>,
+    pub tls: Option<Tls>,
+    #[serde(default)]
+    pub egress: Egress,
+    #[serde(default)]
+    pub limits: Limits,
+    #[serde(default)]
+    pub log: Log,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PersonServer {
+    pub issuer: String,
+    /// Shown on the confirmation page, in place of the name in its metadata.
+    pub name: Option<String>,
+    #[serde(default)]
+    pub connect: ConnectMode,
+    #[serde(default)]
+    pub tenants: Vec<String>,
+    pub jwks_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ConnectMode {
+    Auto,
+    #[default]
+    Confirm,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Binding {
+    pub name: Option<String>,
+    pub component: ComponentSource,
+    pub settings: Option<PathBuf>,
+    pub on_fault: Option<OnFault>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum ComponentSource {
+    BuiltinRules,
+    File(PathBuf),
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tls {
+    pub cert_file: PathBuf,
+    pub key_file: PathBuf,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Egress {
+    pub ca_file: Option<PathBuf>,
+    pub resolve: BTreeMap<String, SocketAddr>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Log {
+    pub format: LogFormat,
+    pub level: LogLevel,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    #[default]
+    Info,
+    Debug,
+}
+
+fn default_name() -> String {
+    "Steward".into()
+}
+
+fn default_listen() -> SocketAddr {
+    ([127, 0, 0, 1], 8080).into()
+}
+
+fn default_data_dir() -> PathBuf {
+    "data".into()
+}
+
+/// Some clients send `wait=30` and give up after 5 seconds.
+fn default_max_wait() -> u64 {
+    3
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self> {
+        let mut config: Self = files::parse_toml(path, &files::read_text(path)?)?;
+        config.check().with_context(|| path.display().to_string())?;
+        config.resolve_paths(path.parent().unwrap_or(Path::new("")));
+        Ok(config)
+    }
+
+    fn check(&self) -> Result<()> {
+        let identifier = |issuer| check_server_identifier(issuer, self.development).map_err(anyhow::Error::msg);
+        identifier(&self.issuer).context("`issuer`")?;
+        let mut issuers = HashSet::new();
+        for PersonServer { issuer, .. } in &self.person_servers {
+            identifier(issuer).context("`[[person_server]]`")?;
+            ensure!(issuers.insert(issuer), "the person server `{issuer}` is listed twice");
+        }
+        let mut names = HashSet::from([self.policy.name.as_deref().unwrap_or(DECIDER_NAME)]);
+        for guardrail in &self.guardrails {
+            let Some(name) = &guardrail.name else { bail!("each `[[guardrail]]` needs a `name`") };
+            ensure!(names.insert(name), "the name `{name}` is taken by another policy");
+        }
+        Ok(())
+    }
+
+    fn resolve_paths(&mut self, base: &Path) {
+        let mut paths = vec![&mut self.data_dir];
+        paths.extend(&mut self.signing_key_file);
+        paths.extend(&mut self.egress.ca_file);
+        paths.extend(self.tls.iter_mut().flat_map(|tls| [&mut tls.cert_file, &mut tls.key_file]));
+        paths.extend(self.person_servers.iter_mut().flat_map(|server| &mut server.jwks_file));
+        for binding in std::iter::once(&mut self.policy).chain(&mut self.guardrails) {
+            paths.extend(&mut binding.settings);
+            if let ComponentSource::File(path) = &mut binding.component {
+                paths.push(path);
+            }
+        }
+        for path in paths {
+            *path = base.join(&path);
+        }
+    }
+
+    /// Where a running server leaves the operator's API token.
+    pub fn admin_token_file(&self) -> PathBuf {
+        self.data_dir.join("admin.token")
+    }
+
+    /// Where a running server leaves the address that it listens on.
+    pub fn address_file(&self) -> PathBuf {
+        self.data_dir.join("address")
+    }
+}
+
+impl ComponentSource {
+    pub fn read(&self) -> Result<Vec<u8>> {
+        match self {
+            Self::BuiltinRules => Ok(include_bytes!("../assets/rules.wasm").to_vec()),
+            Self::File(path) => files::read(path),
+        }
+    }
+}
+
+impl TryFrom<String> for ComponentSource {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.strip_prefix("builtin:") {
+            Some("rules") => Ok(Self::BuiltinRules),
+            Some(_) => Err(format!("unknown component `{text}`; the built-in one is `builtin:rules`")),
+            None => Ok(Self::File(text.into())),
+        }
+    }
+}
+
+impl std::fmt::Display for ComponentSource {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::BuiltinRules => f.write_str("builtin:rules"),
+            Self::File(path) => path.display().fmt(f),
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! Digests, random identifiers and their spellings.
+
+use base64::Engine;
+use base64::engine::general_purpose::{URL_SAFE_NO_PAD, URL_SAFE_NO_PAD_INDIFFERENT};
+use ring::digest::{SHA256, digest};
+use ring::rand::{SecureRandom, SystemRandom};
+
+pub fn base64url(bytes: &[u8]) -> String {
+    URL_SAFE_NO_PAD.encode(bytes)
+}
+
+pub fn from_base64url(text: &str) -> Option<Vec<u8>> {
+    URL_SAFE_NO_PAD_INDIFFERENT.decode(text).ok()
+}
+
+pub fn sha256_base64url(bytes: &[u8]) -> String {
+    base64url(digest(&SHA256, bytes).as_ref())
+}
+
+pub fn sha256_hex(bytes: &[u8]) -> String {
+    hex::encode(digest(&SHA256, bytes))
+}
+
+#[expect(clippy::expect_used, reason = "nothing safe can be done without the system's randomness")]
+pub fn random_bytes<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    SystemRandom::new().fill(&mut bytes).expect("the system gives random bytes");
+    bytes
+}
+
+/// 192 unguessable bits, fit for a URL.
+pub fn random_token() -> String {
+    base64url(&random_bytes::<24>())
+}
+
+/// A row id that any node can mint. 53 bits, so that JavaScript reads it exactly.
+pub fn random_id() -> i64 {
+    i64::from_le_bytes(random_bytes()) & ((1 << 53) - 1)
+}

@@ -1,0 +1,57 @@
+//! The `[limits]` table. `docs/configuration.md` says what happens past each.
+
+use serde::Deserialize;
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// For each person; 0 is no limit.
+    pub acts_per_second: u32,
+    pub events_per_second: u32,
+    pub request_bytes: usize,
+    pub shown_bytes: usize,
+    pub component_bytes: usize,
+    pub compile_seconds: u64,
+    pub compile_memory_bytes: u64,
+    pub fuel: u64,
+    pub call_milliseconds: u64,
+    pub memory_bytes: usize,
+    pub result_bytes: usize,
+    pub prepared_bytes: usize,
+    pub state_bytes: usize,
+    pub log_bytes: usize,
+    pub clarifications: usize,
+    pub rounds: usize,
+    pub connections: usize,
+    pub code_cache_bytes: usize,
+    pub people_cache_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            acts_per_second: 100,
+            events_per_second: 1000,
+            request_bytes: 4 * MIB,
+            shown_bytes: 512 * KIB,
+            component_bytes: 32 * MIB,
+            compile_seconds: 120,
+            compile_memory_bytes: 2 << 30,
+            fuel: 200_000_000,
+            call_milliseconds: 1000,
+            memory_bytes: 64 * MIB,
+            result_bytes: 256 * KIB,
+            prepared_bytes: 4 * MIB,
+            state_bytes: 256 * KIB,
+            log_bytes: 4 * KIB,
+            clarifications: 5,
+            rounds: 20,
+            connections: 4096,
+            code_cache_bytes: 256 * MIB,
+            people_cache_bytes: 128 * MIB,
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The members of a JSON object, taken one at a time. Values that only a policy reads are
+//! never parsed, so their depth and their numbers arrive as they were sent.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use super::Problem;
+use super::identifier::check_name;
+use crate::policy::{Json, Timestamp, cut};
+
+pub(super) struct Members<'a>(BTreeMap<String, &'a RawValue>);
+
+impl<'a> Members<'a> {
+    pub fn parse(bytes: &'a [u8], what: &str) -> Result<Self, Problem> {
+        serde_json::from_slice(bytes).map(Self).map_err(|error| {
+            Problem::invalid(format!("{what} is not a JSON object: {}", without_values(&error)))
+        })
+    }
+
+    /// A null counts as absent.
+    fn take(&mut self, name: &str) -> Option<&'a RawValue> {
+        self.0.remove(name).filter(|raw| raw.get() != "null")
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.get(name).is_some_and(|raw| raw.get() != "null")
+    }
+
+    /// Reads a member and leaves it in place. A wrong type counts as absent.
+    pub fn peek<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_str(self.0.get(name)?.get()).ok()
+    }
+
+    /// Takes a member. A wrong type counts as absent.
+    pub fn lenient<T: DeserializeOwned>(&mut self, name: &str) -> Option<T> {
+        self.optional(name).ok().flatten()
+    }
+
+    pub fn optional<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>, Problem> {
+        self.take(name).map(|raw| serde_json::from_str(raw.get())).transpose().map_err(|error| {
+            Problem::invalid(format!("`{name}` is malformed: {}", without_values(&error)))
+        })
+    }
+
+    pub fn required<T: DeserializeOwned>(&mut self, name: &str) -> Result<T, Problem> {
+        self.optional(name)?.ok_or_else(|| missing(name))
+    }
+
+    pub fn text(&mut self, name: &str) -> Result<String, Problem> {
+        let text: String = self.required(name)?;
+        if text.trim().is_empty() {
+            return Err(Problem::invalid(format!("`{name}` is empty")));
+        }
+        Ok(text)
+    }
+
+    /// An identifier that the store keys on.
+    pub fn name(&mut self, name: &str) -> Result<String, Problem> {
+        self.optional_name(name)?.ok_or_else(|| missing(name))
+    }
+
+    pub fn optional_name(&mut self, name: &str) -> Result<Option<String>, Problem> {
+        let value: Option<String> = self.optional(name)?;
+        value.iter().try_for_each(|value| check_name(name, value))?;
+        Ok(value)
+    }
+
+    /// A fraction of a second is dropped.
+    pub fn timestamp(&mut self, name: &str) -> Result<Timestamp, Problem> {
+        let seconds: f64 = self.required(name)?;
+        if seconds < 0.0 {
+            return Err(Problem::invalid(format!("`{name}` is negative")));
+        }
+        Ok(seconds as Timestamp)
+    }
+
+    pub fn object(&mut self, name: &str) -> Result<Option<Json>, Problem> {
+        match self.take(name).map(RawValue::get) {
+            Some(raw) if !raw.starts_with('{') => {
+                Err(Problem::invalid(format!("`{name}` is not an object")))
+            }
+            raw => Ok(raw.map(str::to_owned)),
+        }
+    }
+
+    /// Replaces a member with another object's, or removes it if that has none.
+    pub fn copy_from(&mut self, other: &Self, name: &str) {
+        match other.0.get(name) {
+            Some(raw) => self.0.insert(name.to_owned(), raw),
+            None => self.0.remove(name),
+        };
+    }
+
+    /// The members that nobody took.
+    pub fn rest(&self) -> Json {
+        serde_json::to_string(&self.0).unwrap_or_default()
+    }
+}
+
+pub(super) fn missing(name: &str) -> Problem {
+    Problem::invalid(format!("`{name}` is missing"))
+}
+
+/// serde quotes a whole offending string, which may be huge or a token.
+fn without_values(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    match message.rsplit_once(", expected ") {
+        Some((_, expected)) => format!("expected {}", cut(expected, 100)),
+        None => cut(&message, 100).to_owned(),
+    }
+}

@@ -1,0 +1,131 @@
+//! Public keys from a JWKS, and the key that signs.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, anyhow};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use ring::signature::{
+    ECDSA_P256_SHA256_FIXED, ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey,
+};
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use rustls::pki_types::pem::PemObject;
+use serde_json::{Value, json};
+
+use super::error::invalid;
+use super::{SignatureCode, SignatureError};
+use crate::encoding::{base64url, from_base64url, random_bytes, sha256_base64url};
+use crate::policy::cut;
+
+/// What stands before the seed in an Ed25519 key's PKCS #8 document (RFC 8410).
+const PKCS8_PREFIX: [u8; 16] = *b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
+
+type PublicKey = UnparsedPublicKey<Vec<u8>>;
+
+/// An unusable entry keeps its error, which is reported only when its `kid` is named.
+#[derive(Clone, Debug, Default)]
+pub struct KeySet(HashMap<String, Result<PublicKey, SignatureError>>);
+
+impl KeySet {
+    pub fn parse(jwks: &[u8]) -> Result<Self, String> {
+        let document: Value = serde_json::from_slice(jwks).map_err(|error| error.to_string())?;
+        let entries = document.get("keys").and_then(Value::as_array).ok_or("no `keys` array")?;
+        let mut keys = HashMap::new();
+        for jwk in entries {
+            let Some(kid) = text(jwk, "kid") else { continue };
+            // Keys of different types may share a `kid`; the first usable one is meant.
+            if !matches!(keys.get(kid), Some(Ok(_))) {
+                keys.insert(kid.to_owned(), public_key(jwk));
+            }
+        }
+        Ok(Self(keys))
+    }
+
+    /// An error unless some key can verify a signature.
+    pub fn check_usable(&self) -> Result<(), String> {
+        if self.0.values().any(Result::is_ok) {
+            return Ok(());
+        }
+        let cause = self.0.values().find_map(|key| key.as_ref().err());
+        Err(cause.map_or("no key has a `kid`".into(), ToString::to_string))
+    }
+
+    pub(super) fn verify(&self, kid: &str, base: &[u8], signature: &[u8]) -> Result<(), SignatureError> {
+        let unknown = || SignatureCode::UnknownKey.because(format!("no key `{}`", cut(kid, 100)));
+        let key = self.0.get(kid).ok_or_else(unknown)?.as_ref().map_err(Clone::clone)?;
+        key.verify(base, signature).map_err(|_| invalid("the signature does not verify"))
+    }
+}
+
+fn text<'a>(jwk: &'a Value, member: &str) -> Option<&'a str> {
+    jwk.get(member)?.as_str()
+}
+
+fn public_key(jwk: &Value) -> Result<PublicKey, SignatureError> {
+    let coordinate = |member: &str| {
+        let bytes = text(jwk, member).and_then(from_base64url).filter(|bytes| bytes.len() == 32);
+        bytes.ok_or_else(|| {
+            SignatureCode::InvalidKey.because(format!("the key's `{member}` is not 32 bytes"))
+        })
+    };
+    match (text(jwk, "alg"), text(jwk, "kty"), text(jwk, "crv")) {
+        (Some("Ed25519"), Some("OKP"), Some("Ed25519")) => {
+            Ok(PublicKey::new(&ED25519, coordinate("x")?))
+        }
+        (Some("ES256"), Some("EC"), Some("P-256")) => {
+            let uncompressed = [vec![4], coordinate("x")?, coordinate("y")?].concat();
+            Ok(PublicKey::new(&ECDSA_P256_SHA256_FIXED, uncompressed))
+        }
+        (Some("Ed25519" | "ES256"), ..) => {
+            Err(SignatureCode::InvalidKey.because("the key's `alg` disagrees with its `kty` or `crv`"))
+        }
+        _ => Err(SignatureCode::UnsupportedAlgorithm
+            .because("the key's `alg` must be `Ed25519` or `ES256`")),
+    }
+}
+
+/// An Ed25519 key, whose `kid` is its thumbprint (RFC 7638).
+pub struct SigningKey {
+    pair: Ed25519KeyPair,
+    kid: String,
+}
+
+impl SigningKey {
+    /// A new key, in the form that `openssl genpkey -algorithm ed25519` writes.
+    pub fn generate_pem() -> String {
+        let document = STANDARD.encode([&PKCS8_PREFIX[..], &random_bytes::<32>()].concat());
+        format!("-----BEGIN PRIVATE KEY-----\n{document}\n-----END PRIVATE KEY-----\n")
+    }
+
+    pub fn generate() -> anyhow::Result<Self> {
+        Self::from_pem(&Self::generate_pem())
+    }
+
+    pub fn from_pem(pem: &str) -> anyhow::Result<Self> {
+        let document = PrivatePkcs8KeyDer::from_pem_slice(pem.as_bytes())
+            .ok()
+            .context("not a PEM `PRIVATE KEY`")?;
+        let pair = Ed25519KeyPair::from_pkcs8_maybe_unchecked(document.secret_pkcs8_der())
+            .map_err(|_| anyhow!("not an Ed25519 key"))?;
+        let x = base64url(pair.public_key().as_ref());
+        let kid = sha256_base64url(format!(r#"{{"crv":"Ed25519","kty":"OKP","x":"{x}"}}"#).as_bytes());
+        Ok(Self { pair, kid })
+    }
+
+    pub fn kid(&self) -> &str {
+        &self.kid
+    }
+
+    pub fn public_jwk(&self) -> Value {
+        let x = base64url(self.pair.public_key().as_ref());
+        json!({ "kty": "OKP", "crv": "Ed25519", "alg": "Ed25519", "use": "sig", "kid": self.kid, "x": x })
+    }
+
+    pub fn jwks(&self) -> String {
+        json!({ "keys": [self.public_jwk()] }).to_string()
+    }
+
+    pub fn sign(&self, message: &[u8]) -> ring::signature::Signature {
+        self.pair.sign(message)
+    }
+}

@@ -1,0 +1,31 @@
+//! Brings a database to this release's schema.
+
+use anyhow::{Result, ensure};
+
+use super::database::{Pool, sql};
+
+/// A released migration never changes. A database's version is how many it has had.
+const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+
+/// "steward" in ASCII. It keeps nodes that start together from migrating together.
+const ADVISORY_LOCK: i64 = 0x0073_7465_7761_7264;
+
+pub(super) async fn run(pool: &Pool) -> Result<()> {
+    let mut transaction = pool.begin().await?;
+    if transaction.is_postgres() {
+        transaction.execute(sql!("SELECT pg_advisory_xact_lock($1)", ADVISORY_LOCK)).await?;
+    }
+    transaction.define("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)").await?;
+    let latest = sql!("SELECT COALESCE(MAX(version), 0) AS version FROM migrations");
+    let version = usize::try_from(transaction.one(latest, |row| row.unsigned("version")).await?)?;
+    ensure!(
+        version <= MIGRATIONS.len(),
+        "the database has schema {version}, from a newer Steward; this one knows {}",
+        MIGRATIONS.len()
+    );
+    for (done, script) in MIGRATIONS.iter().enumerate().skip(version) {
+        transaction.define(script).await?;
+        transaction.execute(sql!("INSERT INTO migrations VALUES ($1)", done + 1)).await?;
+    }
+    transaction.commit().await
+}

@@ -1,0 +1,98 @@
+//! All that is kept. The only module with SQL: one set of queries for SQLite and PostgreSQL.
+
+mod catalog;
+mod commit;
+mod confirmations;
+mod database;
+mod journal;
+mod migrate;
+mod pending;
+mod people;
+mod signals;
+mod writer;
+
+use std::fs::OpenOptions;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result, ensure};
+use tokio::sync::mpsc;
+use tokio::task::AbortHandle;
+
+pub use catalog::{BindingRow, CatalogEdit, CatalogRows, NewRevision, Revision, Role, Scope, ServerRow, Tenant};
+pub use commit::{Change, Checkpoint, Commit, CommitError};
+pub use confirmations::{Confirmation, ConfirmationState};
+pub use journal::Located;
+pub use pending::{PendingAct, PendingRow};
+pub use people::{PersonRow, Profile};
+pub use signals::Topic;
+
+use database::{Pool, sql};
+use signals::Signals;
+
+#[derive(Clone)]
+pub enum Location {
+    Sqlite(PathBuf),
+    Postgres(String),
+}
+
+pub struct Store {
+    writer: Pool,
+    reader: Pool,
+    commits: mpsc::UnboundedSender<writer::Job>,
+    signals: Arc<Signals>,
+    /// Set by a commit that failed, and cleared by the next write that succeeds.
+    failing: Arc<AtomicBool>,
+    listener: Option<AbortHandle>,
+}
+
+impl Store {
+    pub async fn open(location: &Location) -> Result<Self> {
+        let (writer, reader) = match location {
+            Location::Sqlite(path) => {
+                let opening = || format!("cannot open `{}`", path.display());
+                // SQLite gives its other files the mode of this one.
+                if !path.exists() {
+                    OpenOptions::new().create(true).append(true).mode(0o600).open(path).with_context(opening)?;
+                }
+                Pool::sqlite(path).await.with_context(opening)?
+            }
+            Location::Postgres(url) => {
+                ensure!(
+                    url.starts_with("postgres://") || url.starts_with("postgresql://"),
+                    "`database_url` must start with `postgres://`; leave it out for SQLite"
+                );
+                Pool::postgres(url).await.context("cannot connect to `database_url`")?
+            }
+        };
+        migrate::run(&writer).await?;
+
+        let (signals, failing) = (Arc::<Signals>::default(), Arc::<AtomicBool>::default());
+        let (commits, jobs) = mpsc::unbounded_channel();
+        let group = writer::Writer { pool: writer.clone(), signals: Arc::clone(&signals), failing: Arc::clone(&failing) };
+        tokio::spawn(group.run(jobs));
+        let listener = signals.listen(&reader);
+        Ok(Self { writer, reader, commits, signals, failing, listener })
+    }
+
+    /// After a failed commit, finds out whether the database takes writes again.
+    pub async fn probe(&self, now: u64) -> Result<()> {
+        if self.is_failing() {
+            self.writer.execute(sql!("UPDATE server SET probed_at = $1", now)).await?;
+            self.failing.store(false, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.failing.load(Ordering::Relaxed)
+    }
+
+    pub async fn close(&self) {
+        self.listener.iter().for_each(AbortHandle::abort);
+        self.reader.close().await;
+        self.writer.close().await;
+    }
+}

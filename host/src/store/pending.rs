@@ -1,0 +1,95 @@
+//! The index of acts that were left open. What each waits for is in its latest step.
+
+use anyhow::Result;
+
+use super::Store;
+use super::database::{Row, sql};
+use super::people::read_whose;
+use crate::journal::Whose;
+use crate::policy::Timestamp;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PendingRow {
+    pub id: String,
+    pub seq: i64,
+    pub due_millis: Option<u64>,
+    pub queue: Option<String>,
+    /// When its decision first went out.
+    pub delivered_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PendingAct {
+    pub person: i64,
+    pub whose: Whose,
+    pub row: PendingRow,
+}
+
+macro_rules! select_pending {
+    ($rest:literal) => {
+        concat!("SELECT pending.*, people.issuer, people.subject FROM pending JOIN people ON people.id = pending.person ", $rest)
+    };
+}
+
+fn read_pending(row: &Row) -> Result<PendingAct> {
+    Ok(PendingAct {
+        person: row.get("person")?,
+        whose: read_whose(row)?,
+        row: PendingRow {
+            id: row.get("id")?,
+            seq: row.get("seq")?,
+            due_millis: row.optional_unsigned("due_millis")?,
+            queue: row.get("queue")?,
+            delivered_at: row.optional_unsigned("delivered_at")?,
+        },
+    })
+}
+
+impl Store {
+    pub async fn pending(&self, id: &str) -> Result<Option<PendingAct>> {
+        self.reader.optional(sql!(select_pending!("WHERE pending.id = $1"), id), read_pending).await
+    }
+
+    /// The act whose latest step is this entry.
+    pub async fn pending_at(&self, person: i64, seq: i64) -> Result<Option<PendingAct>> {
+        self.reader.optional(sql!(select_pending!("WHERE person = $1 AND seq = $2"), person, seq), read_pending).await
+    }
+
+    pub async fn open_acts_of(&self, person: i64) -> Result<Vec<PendingAct>> {
+        let query = sql!(select_pending!("WHERE person = $1 AND due_millis IS NOT NULL ORDER BY seq"), person);
+        self.reader.all(query, read_pending).await
+    }
+
+    /// Open acts, the soonest due first, leaving out those of the people in `except`.
+    pub async fn soonest_due(&self, except: &[i64], most: usize) -> Result<Vec<PendingAct>> {
+        // One value for the whole list, so that the statement is the same whatever its length.
+        let except: String = except.iter().map(|person| format!(",{person},")).collect();
+        let query = sql!(
+            select_pending!(
+                "WHERE due_millis IS NOT NULL AND $1 NOT LIKE '%,' || person || ',%'
+                 ORDER BY due_millis, seq LIMIT $2"
+            ),
+            except, most,
+        );
+        self.reader.all(query, read_pending).await
+    }
+
+    /// Acts that wait for a reviewer, the soonest due first.
+    pub async fn awaiting_review(&self, queue: &str, most: usize) -> Result<Vec<PendingAct>> {
+        let query = sql!(select_pending!("WHERE queue = $1 ORDER BY due_millis LIMIT $2"), queue, most);
+        self.reader.all(query, read_pending).await
+    }
+
+    /// Notes a delivery, unless an earlier one is noted. Returns the earliest.
+    pub async fn note_delivery(&self, id: &str, at: Timestamp) -> Result<Timestamp> {
+        let mut transaction = self.writer.begin().await?;
+        let query = sql!(
+            "UPDATE pending SET delivered_at = CASE WHEN delivered_at < $2 THEN delivered_at ELSE $2 END
+             WHERE id = $1 RETURNING delivered_at",
+            id, at,
+        );
+        let earliest = transaction.optional(query, |row| row.unsigned("delivered_at")).await?;
+        transaction.commit().await?;
+        Ok(earliest.unwrap_or(at))
+    }
+}

@@ -1,0 +1,161 @@
+-- Written for PostgreSQL. For SQLite, BIGINT becomes INTEGER and BYTEA becomes BLOB.
+-- Text that may hold any character, NUL included, is BYTEA. Times are epoch seconds.
+
+-- One row. `generation` counts changes to bindings, tenants and person servers.
+CREATE TABLE server (
+    id BIGINT PRIMARY KEY,
+    generation BIGINT NOT NULL,
+    open_to_all BOOLEAN NOT NULL,
+    probed_at BIGINT NOT NULL
+);
+INSERT INTO server VALUES (1, 0, FALSE, 0);
+
+-- Those added at run time. The configuration's are not stored.
+CREATE TABLE person_servers (
+    issuer TEXT PRIMARY KEY,
+    name TEXT,
+    auto_connect BOOLEAN NOT NULL,
+    jwks BYTEA
+);
+
+CREATE TABLE tenants (
+    id BIGINT PRIMARY KEY,
+    issuer TEXT NOT NULL,
+    name TEXT NOT NULL,
+    auto_connect BOOLEAN NOT NULL,
+    own_policies BOOLEAN NOT NULL,
+    UNIQUE (issuer, name)
+);
+
+CREATE TABLE components (
+    digest TEXT PRIMARY KEY,
+    size BIGINT NOT NULL,
+    wasm BYTEA NOT NULL
+);
+
+-- Never changed or deleted: the journal refers to them.
+CREATE TABLE revisions (
+    id BIGINT PRIMARY KEY,
+    scope TEXT NOT NULL,
+    name TEXT NOT NULL,
+    guardrail BOOLEAN NOT NULL,
+    component TEXT NOT NULL,
+    deny_on_fault BOOLEAN NOT NULL,
+    lookback_seconds BIGINT,
+    created_at BIGINT NOT NULL,
+    created_by TEXT NOT NULL,
+    settings BYTEA NOT NULL,
+    prepared BYTEA NOT NULL
+);
+CREATE INDEX revisions_by_binding ON revisions (scope, name, id);
+
+-- An unbound name keeps its row, with no revision, so that other nodes see it go.
+CREATE TABLE bindings (
+    scope TEXT NOT NULL,
+    name TEXT NOT NULL,
+    guardrail BOOLEAN NOT NULL,
+    revision BIGINT,
+    generation BIGINT NOT NULL,
+    PRIMARY KEY (scope, name)
+);
+CREATE INDEX bindings_by_generation ON bindings (generation);
+
+-- `head` is the last entry of the journal. Every commit compares and swaps it.
+CREATE TABLE people (
+    id BIGINT PRIMARY KEY,
+    issuer TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    tenant TEXT,
+    connected BOOLEAN NOT NULL,
+    head BIGINT NOT NULL,
+    head_at BIGINT NOT NULL,
+    attributes BYTEA NOT NULL,
+    UNIQUE (issuer, subject)
+);
+
+-- `record` and `payload` are the entry. The other columns are copied out of the record, to
+-- search by and to keep unique. `step` numbers an act's steps from 0; its resolution is -1.
+CREATE TABLE journal (
+    person BIGINT NOT NULL,
+    seq BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    issuer TEXT NOT NULL,
+    sdi TEXT,
+    step BIGINT,
+    request_id TEXT,
+    token TEXT,
+    name TEXT NOT NULL,
+    target TEXT,
+    agent TEXT,
+    mission TEXT,
+    verdict TEXT,
+    fault BOOLEAN NOT NULL,
+    record BYTEA NOT NULL,
+    payload BYTEA NOT NULL,
+    PRIMARY KEY (person, seq)
+);
+CREATE UNIQUE INDEX journal_by_sdi ON journal (sdi, issuer, step) WHERE sdi IS NOT NULL;
+CREATE UNIQUE INDEX journal_by_request ON journal (request_id, issuer) WHERE request_id IS NOT NULL;
+CREATE UNIQUE INDEX journal_by_token ON journal (person, token) WHERE token IS NOT NULL;
+CREATE INDEX journal_by_time ON journal (at);
+
+-- An ended mission stays, so that a replay cannot revive it.
+CREATE TABLE missions (
+    person BIGINT NOT NULL,
+    s256 TEXT NOT NULL,
+    seq BIGINT NOT NULL,
+    expires_at BIGINT,
+    ended BOOLEAN NOT NULL,
+    record BYTEA NOT NULL,
+    PRIMARY KEY (person, s256)
+);
+
+CREATE TABLE remembered (
+    person BIGINT NOT NULL,
+    id BIGINT NOT NULL,
+    mission TEXT,
+    record BYTEA NOT NULL,
+    PRIMARY KEY (person, id)
+);
+
+-- `seq` is the act's latest step. `due_millis` is set while the act is open, and `queue` while
+-- it waits for a reviewer.
+CREATE TABLE pending (
+    id TEXT PRIMARY KEY,
+    person BIGINT NOT NULL,
+    seq BIGINT NOT NULL,
+    due_millis BIGINT,
+    queue TEXT,
+    delivered_at BIGINT
+);
+CREATE INDEX pending_by_due ON pending (due_millis) WHERE due_millis IS NOT NULL;
+CREATE INDEX pending_by_queue ON pending (queue, due_millis) WHERE queue IS NOT NULL;
+CREATE INDEX pending_by_person ON pending (person, seq);
+
+-- A cache of folded state. Deleting a row costs time and changes no decision.
+CREATE TABLE checkpoints (
+    person BIGINT NOT NULL,
+    revision BIGINT NOT NULL,
+    first_seq BIGINT NOT NULL,
+    last_seq BIGINT NOT NULL,
+    state BYTEA NOT NULL,
+    PRIMARY KEY (person, revision)
+);
+
+-- Connects that the person has to confirm. `visit` is the digest of the browser's cookie.
+CREATE TABLE confirmations (
+    id TEXT PRIMARY KEY,
+    code TEXT NOT NULL UNIQUE,
+    issuer TEXT NOT NULL,
+    request_id TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    tenant TEXT,
+    server_name TEXT,
+    state TEXT NOT NULL,
+    visit TEXT,
+    failures BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    request BYTEA NOT NULL,
+    payload BYTEA NOT NULL,
+    UNIQUE (issuer, request_id)
+);

@@ -1,0 +1,110 @@
+//! Group commit: whatever queued up during one fsync shares the next.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Result, anyhow};
+use tokio::sync::{mpsc, oneshot};
+
+use super::database::{Pool, Query, Value, database_error, is_conflict};
+use super::signals::Signals;
+use super::{CommitError, Topic, journal};
+
+/// Also the most rows in one statement.
+const MAX_BATCH: usize = 64;
+const MAX_BATCH_BYTES: usize = 8 << 20;
+
+pub(super) struct Job {
+    pub person: i64,
+    /// The person, the head as read, the new head, its time, and the generation.
+    pub swap: [Value; 5],
+    pub rows: Vec<Vec<Value>>,
+    pub bytes: usize,
+    /// Each with whether it is a conflict for it to change no row.
+    pub statements: Vec<(Query, bool)>,
+    pub pending_ids: Vec<String>,
+    pub done: oneshot::Sender<Result<(), CommitError>>,
+}
+
+pub(super) struct Writer {
+    pub pool: Pool,
+    pub signals: Arc<Signals>,
+    pub failing: Arc<AtomicBool>,
+}
+
+impl Writer {
+    pub async fn run(self, mut jobs: mpsc::UnboundedReceiver<Job>) {
+        while let Some(first) = jobs.recv().await {
+            let mut bytes = first.bytes;
+            let mut batch = vec![first];
+            while batch.len() < MAX_BATCH && bytes < MAX_BATCH_BYTES && let Ok(job) = jobs.try_recv() {
+                bytes += job.bytes;
+                batch.push(job);
+            }
+            // Nodes that lock people in the same order do not deadlock.
+            batch.sort_by_key(|job| job.person);
+            self.settle(batch).await;
+        }
+    }
+
+    /// A batch that the database refuses is halved until its cause stands alone, so that one
+    /// person's conflict fails nobody else.
+    async fn settle(&self, batch: Vec<Job>) {
+        let mut batches = vec![batch];
+        while let Some(mut batch) = batches.pop() {
+            let outcome = match self.write(&batch).await {
+                Err(error) if is_conflict(&error) => Ok(false),
+                outcome => outcome,
+            };
+            let refused = match &outcome {
+                Ok(written) => !written,
+                Err(error) => database_error(error).is_some(),
+            };
+            if refused && batch.len() > 1 {
+                batches.push(batch.split_off(batch.len() / 2));
+                batches.push(batch);
+                continue;
+            }
+            if !matches!(outcome, Ok(false)) {
+                self.failing.store(outcome.is_err(), Ordering::Relaxed);
+            }
+            for job in batch {
+                // Nobody may be waiting any more; the commit stands all the same.
+                let _ = job.done.send(match &outcome {
+                    Ok(true) => Ok(()),
+                    Ok(false) => Err(CommitError::Conflict),
+                    Err(error) => Err(CommitError::Failed(anyhow!("a commit failed: {error}"))),
+                });
+            }
+        }
+    }
+
+    /// False on a conflict, when nothing is written.
+    async fn write(&self, batch: &[Job]) -> Result<bool> {
+        let mut transaction = self.pool.begin().await?;
+        let swaps: Vec<_> = batch.iter().map(|job| job.swap.as_slice()).collect();
+        let swapped = transaction.execute_rows(
+            "UPDATE people SET head = swap.column3, head_at = swap.column4 FROM (",
+            &swaps,
+            ") AS swap WHERE people.id = swap.column1 AND people.head = swap.column2
+               AND swap.column5 = (SELECT generation FROM server)",
+        );
+        if swapped.await? != batch.len() as u64 {
+            return Ok(false);
+        }
+        let rows: Vec<_> = batch.iter().flat_map(|job| &job.rows).map(Vec::as_slice).collect();
+        for rows in rows.chunks(MAX_BATCH) {
+            transaction.execute_rows(journal::INSERT, rows, "").await?;
+        }
+        for job in batch {
+            for (statement, must_change) in &job.statements {
+                if transaction.execute(statement.clone()).await? == 0 && *must_change {
+                    return Ok(false);
+                }
+            }
+        }
+        let topics: Vec<_> = batch.iter().flat_map(|job| &job.pending_ids).map(|id| Topic::Pending(id)).collect();
+        self.signals.commit(transaction, &topics).await?;
+        Ok(true)
+    }
+}

@@ -1,0 +1,110 @@
+//! The work that no request causes: deadlines, other nodes' changes, and tidying up.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use super::{Result, Supervisor};
+use crate::store::Topic;
+
+const MAX_DEADLINES_AT_ONCE: usize = 256;
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+const TIDY_EVERY: Duration = Duration::from_secs(3600);
+const KEEP_CONFIRMATIONS_SECONDS: u64 = 24 * 3600;
+
+impl Supervisor {
+    pub fn start_background_work(self: &Arc<Self>) {
+        self.tasks.spawn(Arc::clone(self).watch_deadlines());
+        self.tasks.spawn(Arc::clone(self).watch_database());
+    }
+
+    /// Passes the deadline that is due soonest, if any is due, for a clock that is set by hand.
+    pub async fn pass_next_deadline(&self) -> Result<bool> {
+        let soonest = self.store.soonest_due(&[], 1).await?.into_iter().next();
+        match soonest.filter(|pending| pending.row.due_millis <= Some(self.clock.millis())) {
+            Some(pending) => self.pass_deadline(&pending).await.map(|()| true),
+            None => Ok(false),
+        }
+    }
+
+    /// When the next deadline is, in milliseconds since the epoch.
+    pub async fn next_deadline(&self) -> Result<Option<u64>> {
+        Ok(self.store.soonest_due(&[], 1).await?.first().and_then(|pending| pending.row.due_millis))
+    }
+
+    /// Every node watches every deadline; the commit lets one of them take the step.
+    async fn watch_deadlines(self: Arc<Self>) {
+        let mut running = JoinSet::new();
+        // By task: one for each person, so that their deadlines pass in order.
+        let mut busy_people = HashMap::new();
+        while !self.stopping.is_cancelled() {
+            let changed = self.store.changed(Topic::AnyPending);
+            let mut until = Instant::now() + RETRY_AFTER;
+            let room = MAX_DEADLINES_AT_ONCE - running.len();
+            let busy: Vec<i64> = busy_people.values().copied().collect();
+            // A failure to read is reported by `watch_database`.
+            for pending in self.store.soonest_due(&busy, room).await.unwrap_or_default() {
+                let early = pending.row.due_millis.unwrap_or(0).saturating_sub(self.clock.millis());
+                if early > 0 {
+                    until = until.min(Instant::now() + Duration::from_millis(early));
+                    break;
+                }
+                if busy_people.values().any(|person| *person == pending.person) {
+                    continue;
+                }
+                let (supervisor, person) = (Arc::clone(&self), pending.person);
+                let task = running.spawn(async move {
+                    if let Err(error) = supervisor.pass_deadline(&pending).await {
+                        tracing::error!(error = format!("{error:#}"), "a deadline could not be passed");
+                        tokio::time::sleep(RETRY_AFTER).await;
+                    }
+                });
+                busy_people.insert(task.id(), person);
+            }
+            let mut finished = tokio::select! {
+                Some(finished) = running.join_next_with_id() => Some(finished),
+                _ = self.wait_for(changed, until) => None,
+            };
+            while let Some(task) = finished {
+                busy_people.remove(&task.map_or_else(|error| error.id(), |(id, ())| id));
+                finished = running.try_join_next_with_id();
+            }
+        }
+        while running.join_next().await.is_some() {}
+    }
+
+    async fn watch_database(self: Arc<Self>) {
+        let mut tidy_at = Instant::now();
+        while !self.stopping.is_cancelled() {
+            let changed = self.store.changed(Topic::Catalog);
+            let was_healthy = self.is_healthy();
+            let read = self.refresh_catalog().await;
+            self.readable.store(read.is_ok(), Ordering::Relaxed);
+            let checked = match read {
+                Ok(_) => self.store.probe(self.clock.seconds()).await,
+                Err(error) => Err(error),
+            };
+            match checked {
+                Err(error) if was_healthy => tracing::error!(%error, "the database is failing"),
+                Ok(()) if !was_healthy => tracing::info!("the database is back"),
+                Ok(()) if tidy_at <= Instant::now() => {
+                    tidy_at = Instant::now() + TIDY_EVERY;
+                    if let Err(error) = self.tidy().await {
+                        tracing::warn!(%error, "tidying up failed");
+                    }
+                }
+                _ => {}
+            }
+            self.wait_for(changed, Instant::now() + RETRY_AFTER).await;
+        }
+    }
+
+    async fn tidy(&self) -> anyhow::Result<()> {
+        self.store.delete_confirmations(self.clock.seconds().saturating_sub(KEEP_CONFIRMATIONS_SECONDS)).await?;
+        self.store.delete_unbound_checkpoints().await
+    }
+}

@@ -1,0 +1,176 @@
+//! Connect and disconnect, as the person server sees them.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::time::Instant;
+
+use super::pending::GRACE_SECONDS;
+use super::turn::{Turn, until_current};
+use super::{Result, Supervisor, Verified};
+use crate::encoding::random_token;
+use crate::journal::{Record, What};
+use crate::protocol::{Code, ConnectAction, ConnectRequest, InteractionCode, Problem};
+use crate::signature::RequestHead;
+use crate::store::{Change, Confirmation, ConfirmationState, Profile, Topic};
+
+/// Sets the pending id of a connect apart from that of an act.
+pub const CONFIRMATION_PREFIX: &str = "connect.";
+
+const CONFIRMATION_SECONDS: u64 = 600;
+/// For each person server. It also bounds the odds of guessing a code.
+const MAX_OPEN_CONFIRMATIONS: u64 = 1000;
+
+pub enum Connection {
+    Connected,
+    Disconnected,
+    Unconfirmed {
+        pending_id: String,
+        code: InteractionCode,
+        /// The person has reached the page.
+        is_interacting: bool,
+    },
+}
+
+/// A connect that is about to be recorded.
+pub(super) struct Accepted<'a> {
+    pub request_id: &'a str,
+    pub tenant: Option<&'a str>,
+    pub head: &'a RequestHead,
+    pub payload: &'a str,
+    /// The confirmation's id, and who gave it.
+    pub confirmed: Option<(&'a str, &'a str)>,
+}
+
+impl Supervisor {
+    /// Acts once on each `id`, so that a captured connect cannot undo a disconnect.
+    pub async fn connect(&self, request: &Verified, connect: &ConnectRequest) -> Result<Connection> {
+        let whose = request.whose(&connect.subject);
+        if connect.action == ConnectAction::Disconnect {
+            self.store.ensure_person(&whose).await?;
+            let mut turn = self.turn(whose).await?;
+            until_current!(turn, turn.disconnect(request, &connect.id).await)?;
+            return Ok(Connection::Disconnected);
+        }
+        if self.store.has_request_id(&request.issuer, &connect.id).await? {
+            return Ok(Connection::Connected);
+        }
+        if let Some(confirmation) = self.store.confirmation_by_request(&request.issuer, &connect.id).await? {
+            return self.connection_of(confirmation);
+        }
+
+        // Another node may have stopped trusting this person server or tenant a moment ago.
+        self.refresh_catalog().await?;
+        let admission = self.admission(&request.issuer).ok_or_else(Problem::unsupported_iss)?;
+        let tenant = connect.tenant.as_deref();
+        let is_trusted = admission.auto_connect
+            || admission.tenants.iter().any(|trusted| Some(trusted.as_str()) == tenant)
+            || self.catalog.read().tenant(&request.issuer, tenant).is_some_and(|tenant| tenant.auto_connect);
+        if !is_trusted && self.store.person(&whose).await?.is_none_or(|person| !person.profile.connected) {
+            let server_name = admission.name.clone().or_else(|| request.server_name.clone());
+            return self.open_confirmation(request, connect, server_name).await;
+        }
+        self.store.ensure_person(&whose).await?;
+        let accepted = Accepted { request_id: &connect.id, tenant, head: &request.head, payload: &request.body, confirmed: None };
+        let mut turn = self.turn(whose).await?;
+        until_current!(turn, turn.record_connect(&accepted).await)?;
+        Ok(Connection::Connected)
+    }
+
+    async fn open_confirmation(&self, request: &Verified, connect: &ConnectRequest, server_name: Option<String>) -> Result<Connection> {
+        let now = self.clock.seconds();
+        if self.store.count_open_confirmations(&request.issuer, now).await? >= MAX_OPEN_CONFIRMATIONS {
+            return Err(Problem::rate_limited("too many connects are waiting for confirmation", 60).into());
+        }
+        let confirmation = Confirmation {
+            id: format!("{CONFIRMATION_PREFIX}{}", random_token()),
+            code: InteractionCode::random(),
+            whose: request.whose(&connect.subject),
+            request_id: connect.id.clone(),
+            tenant: connect.tenant.clone(),
+            server_name,
+            state: ConfirmationState::Open,
+            visit: None,
+            expires_at: now + CONFIRMATION_SECONDS,
+            request: request.head.clone(),
+            payload: request.body.clone(),
+        };
+        self.store.add_confirmation(&confirmation).await?;
+        // A retry that raced this request may have stored its own.
+        let stored = self.store.confirmation_by_request(&request.issuer, &connect.id).await?;
+        self.connection_of(stored.context("a new interaction code was taken")?)
+    }
+
+    pub async fn poll_connect(&self, issuer: &str, id: &str, wait: Duration) -> Result<Connection> {
+        let until = Instant::now() + wait;
+        loop {
+            let changed = self.store.changed(Topic::Pending(id));
+            let connection = self.connection_of(self.owned_confirmation(issuer, id).await?)?;
+            if !matches!(connection, Connection::Unconfirmed { .. }) || !self.wait_for(changed, until).await {
+                return Ok(connection);
+            }
+        }
+    }
+
+    pub async fn cancel_connect(&self, issuer: &str, id: &str) -> Result<()> {
+        self.owned_confirmation(issuer, id).await?;
+        if self.store.close_confirmation(id, ConfirmationState::Failed).await? { Ok(()) } else { Err(Problem::gone().into()) }
+    }
+
+    async fn owned_confirmation(&self, issuer: &str, id: &str) -> Result<Confirmation> {
+        let confirmation = self.store.confirmation(id).await?.filter(|found| found.whose.issuer == issuer);
+        Ok(confirmation.ok_or_else(Problem::unknown_pending)?)
+    }
+
+    fn connection_of(&self, confirmation: Confirmation) -> Result<Connection> {
+        let Confirmation { id, code, state, visit, expires_at, .. } = confirmation;
+        let now = self.clock.seconds();
+        Err(match state {
+            _ if now > expires_at + GRACE_SECONDS => Problem::gone(),
+            ConfirmationState::Accepted => return Ok(Connection::Connected),
+            ConfirmationState::Open if now < expires_at => {
+                return Ok(Connection::Unconfirmed { pending_id: id, code, is_interacting: visit.is_some() });
+            }
+            ConfirmationState::Open if visit.is_some() => Problem::new(Code::Abandoned, "the person did not finish confirming"),
+            ConfirmationState::Open => Problem::new(Code::Expired, "the person did not confirm in time"),
+            ConfirmationState::Refused => Problem::new(Code::UnsupportedIss, "the connect was refused"),
+            ConfirmationState::Failed => Problem::gone(),
+        }
+        .into())
+    }
+}
+
+impl Turn<'_> {
+    pub async fn record_connect(&mut self, accepted: &Accepted<'_>) -> Result<()> {
+        let Accepted { request_id, tenant, head, payload, confirmed } = *accepted;
+        self.require_listed()?;
+        if self.supervisor.store.has_request_id(&self.whose().issuer, request_id).await? {
+            return Ok(());
+        }
+        let tenant = tenant.map(str::to_owned);
+        let mut draft = self.draft();
+        let profile = Profile { connected: true, tenant: tenant.clone(), ..self.held.row.profile.clone() };
+        draft.changes.push(Change::Profile(profile));
+        draft.changes.extend(confirmed.map(|(id, _)| Change::AcceptConfirmation(id.into())));
+        let what = What::Connected { id: request_id.into(), tenant, confirmed_by: confirmed.map(|(_, by)| by.into()) };
+        draft.append(Record { request: Some(head.clone()), ..Record::new("connect", what) }, payload.into());
+        self.commit(draft).await
+    }
+
+    /// Closes pending acts and keeps the history.
+    async fn disconnect(&mut self, request: &Verified, id: &str) -> Result<()> {
+        let store = &self.supervisor.store;
+        if store.has_request_id(&request.issuer, id).await? {
+            return Ok(());
+        }
+        for open in store.open_acts_of(self.person()).await? {
+            self.abandon(&open.row.id, None, "The person was disconnected.").await?;
+        }
+        let mut draft = self.draft();
+        let profile = Profile { connected: false, ..self.held.row.profile.clone() };
+        draft.changes.extend([Change::Profile(profile), Change::RefuseConfirmations]);
+        let record = Record::new("disconnect", What::Disconnected { id: id.into() });
+        draft.append(Record { request: Some(request.head.clone()), ..record }, request.body.clone());
+        self.commit(draft).await
+    }
+}

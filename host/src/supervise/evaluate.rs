@@ -1,0 +1,188 @@
+//! Bringing a person's bindings up to date, and running them over an act.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+
+use super::catalog::Lineup;
+use super::fold::{Fold, Observed, Seat, fold_all};
+use super::turn::{Draft, Turn, until_current};
+use super::{Result, Supervisor, damaged};
+use crate::journal::{Entry, Run, Situation, Whose};
+use crate::limits::Limits;
+use crate::policy::{Combined, Memory, Opinion, Request, RoundsLeft, Timestamp, combine};
+use crate::store::{Change, Revision};
+
+/// The most that an act folds on its own path, and that one slice of a catch-up folds.
+const SLICE_ENTRIES: usize = 512;
+const SLICE_TIME: Duration = Duration::from_secs(1);
+/// A restart folds at most this many entries again, for each person and binding.
+const CHECKPOINT_EVERY: i64 = 64;
+
+/// A person's bindings, taken out of memory for a job on a guest thread.
+struct Bench {
+    lineup: Lineup,
+    seats: Vec<Seat>,
+}
+
+impl Bench {
+    fn next_seq(&self, head: i64) -> i64 {
+        self.seats.iter().filter_map(Seat::next_seq).min().unwrap_or(head + 1)
+    }
+}
+
+pub(super) fn rounds_left(limits: &Limits, situation: &Situation) -> RoundsLeft {
+    RoundsLeft {
+        clarifications: limits.clarifications.saturating_sub(situation.clarifications),
+        in_all: limits.rounds.saturating_sub(situation.rounds.len()),
+    }
+}
+
+/// None if there is no run, not even the decider's.
+pub(super) fn combine_runs(request: &Request, runs: &[Run], memory: &Memory) -> Option<Combined> {
+    let mut opinions = runs.iter().map(|run| Opinion {
+        binding: &run.binding,
+        revision: run.revision,
+        verdict: &run.verdict,
+        faulted: run.fault.is_some(),
+    });
+    let decider = opinions.next()?;
+    Some(combine(request, decider, &opinions.collect::<Vec<_>>(), memory))
+}
+
+impl Turn<'_> {
+    /// Each binding's run, the decider's first. None if the act has to wait for a catch-up.
+    pub async fn evaluate(&mut self, request: &Arc<Request>, left: RoundsLeft, draft: &mut Draft) -> Result<Option<Vec<Run>>> {
+        let Some(mut bench) = self.take_bench(draft.now).await? else { return Ok(None) };
+        let (head, until) = (self.held.row.head, Instant::now() + SLICE_TIME);
+        let mut runs = None;
+        while runs.is_none() && head - bench.next_seq(head) < SLICE_ENTRIES as i64 && Instant::now() < until {
+            let (entries, reaches_head) = self.slice_from(bench.next_seq(head)).await?;
+            let request = Arc::clone(request);
+            let job = self.supervisor.sandbox.run(bench.lineup.share.clone(), move || {
+                // Time spent waiting for a guest thread is not the fold's.
+                let is_current = fold_all(&mut bench.seats, &entries, Instant::now() + SLICE_TIME) && reaches_head;
+                let runs = is_current.then(|| bench.seats.iter_mut().map(|seat| seat.decide(&request, left)).collect());
+                (bench, runs)
+            });
+            (bench, runs) = job.await?;
+        }
+        if runs.is_some() {
+            for fold in bench.seats.iter_mut().filter_map(|seat| seat.fold.as_mut()) {
+                // The next act tries again: the machine may have been busy.
+                fold.stuck.take_if(|stuck| stuck.fault.wall_clock);
+            }
+        }
+        self.return_bench(bench, draft, CHECKPOINT_EVERY);
+        Ok(runs)
+    }
+
+    /// Folds and checkpoints one slice. True when nothing is left to fold.
+    async fn fold_slice(&mut self) -> Result<bool> {
+        let mut draft = self.draft();
+        let Some(mut bench) = self.take_bench(draft.now).await? else { return Ok(false) };
+        let (entries, reaches_head) = self.slice_from(bench.next_seq(self.held.row.head)).await?;
+        let job = self.supervisor.sandbox.run(bench.lineup.share.clone(), move || {
+            let finished = fold_all(&mut bench.seats, &entries, Instant::now() + SLICE_TIME);
+            (bench, finished)
+        });
+        let (bench, finished) = job.await?;
+        self.return_bench(bench, &mut draft, 1);
+        if !draft.changes.is_empty() {
+            self.commit(draft).await?;
+        }
+        Ok(finished && reaches_head)
+    }
+
+    pub fn lineup(&self) -> Result<Lineup> {
+        Ok(self.supervisor.catalog.read().lineup(&self.held.row).context("no policy is bound")?)
+    }
+
+    /// None if a component has yet to be compiled on this node.
+    async fn take_bench(&mut self, now: Timestamp) -> Result<Option<Bench>> {
+        let (lineup, mut seats) = (self.lineup()?, Vec::new());
+        for id in &lineup.revisions {
+            let revision = self.supervisor.revision(*id).await?;
+            let Some(program) = self.supervisor.ready_program(&revision.content.component).await else { return Ok(None) };
+            seats.push(Seat { revision, program, fold: None, stands_in_for: Vec::new() });
+        }
+        for seat in &mut seats {
+            seat.fold = self.take_fold(&seat.revision, now).await?;
+        }
+        // What is left belongs to revisions that no longer serve.
+        self.held.folds.clear();
+        Ok(Some(Bench { lineup, seats }))
+    }
+
+    async fn take_fold(&mut self, revision: &Revision, now: Timestamp) -> Result<Option<Fold>> {
+        let Some(lookback) = revision.content.setup.lookback_seconds else { return Ok(None) };
+        let (store, person, since) = (&self.supervisor.store, self.person(), now.saturating_sub(lookback));
+        let known = match self.held.folds.remove(&revision.id) {
+            Some(fold) => Some(fold),
+            None => store.checkpoint(person, revision.id).await?.map(Fold::from),
+        };
+        let may_have_aged_out = |fold: &Fold| fold.stuck.as_ref().is_some_and(|stuck| stuck.at < since);
+        if known.as_ref().is_some_and(|fold| !may_have_aged_out(fold)) {
+            return Ok(known);
+        }
+        let start = store.fold_start(person, since, now).await?;
+        Ok(known.filter(|fold| start <= fold.last_seq + 1).or(Some(Fold::starting_at(start))))
+    }
+
+    fn return_bench(&mut self, bench: Bench, draft: &mut Draft, checkpoint_after: i64) {
+        for Seat { revision, fold, .. } in bench.seats {
+            let Some(fold) = fold else { continue };
+            if fold.last_seq - fold.saved_seq >= checkpoint_after {
+                draft.changes.push(Change::Checkpoint(fold.checkpoint(revision.id)));
+            }
+            self.held.folds.insert(revision.id, fold);
+        }
+    }
+
+    /// Entries from `first` on, and whether they reach the head.
+    async fn slice_from(&mut self, first: i64) -> Result<(Vec<Observed>, bool)> {
+        let head = self.held.row.head;
+        if first > head {
+            return Ok((Vec::new(), true));
+        }
+        // A policy that gets no time for all of them reads the rest from the database.
+        let mut entries = std::mem::take(&mut self.held.tail);
+        if entries.first().is_none_or(|oldest| oldest.seq > first) {
+            entries = self.supervisor.store.entries(self.person(), first, head, SLICE_ENTRIES).await?;
+        }
+        let reaches_head = entries.last().is_none_or(|last| last.seq == head);
+        let mut slice = Vec::with_capacity(entries.len());
+        for entry in entries.iter().filter(|entry| entry.seq >= first) {
+            slice.push(self.observed(entry).await?);
+        }
+        Ok((slice, reaches_head))
+    }
+
+    async fn observed(&mut self, entry: &Entry) -> Result<Observed> {
+        let mission = self.mission(entry.mission_shown()).await?;
+        let fact = entry.fact(self.whose(), mission.as_deref(), self.supervisor.limits.shown_bytes);
+        Ok(Observed { seq: entry.seq, at: entry.at, fact: fact.map_err(damaged)? })
+    }
+}
+
+impl Supervisor {
+    /// Compiles and folds until the person's bindings are current. Between slices the person's
+    /// other requests get their turn. False if the server is stopping.
+    pub(super) async fn catch_up(&self, whose: &Whose) -> Result<bool> {
+        while !self.stopping.is_cancelled() {
+            let lineup = self.turn(whose.clone()).await?.lineup()?;
+            for id in lineup.revisions {
+                let revision = self.revision(id).await?;
+                let compiled = self.compiled_program(&revision.content.component, lineup.share.clone());
+                // A failure is noted, and becomes the binding's fault.
+                self.stopping.run_until_cancelled(compiled).await.transpose()?;
+            }
+            let mut turn = self.turn(whose.clone()).await?;
+            if until_current!(turn, turn.fold_slice().await)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,136 @@
+//! A binding at work for one person: folding facts into its state, and deciding on that state.
+//! All of this runs on a guest thread.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::journal::Run;
+use crate::policy::{Decision, Fact, Request, RoundsLeft, State, Timestamp, Verdict, check};
+use crate::sandbox::{Call, Fault, Program, Usage};
+use crate::store::{Checkpoint, Revision};
+
+/// The state after the entries `first_seq..=last_seq`, which depends on nothing else.
+#[derive(Clone, Debug)]
+pub(super) struct Fold {
+    pub first_seq: i64,
+    pub last_seq: i64,
+    pub state: State,
+    /// The `last_seq` of its checkpoint.
+    pub saved_seq: i64,
+    /// `observe` faulted on the entry after `last_seq`, so the binding is behind.
+    pub stuck: Option<Stuck>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Stuck {
+    /// When that entry was recorded.
+    pub at: Timestamp,
+    pub fault: Fault,
+}
+
+impl Fold {
+    pub fn starting_at(first_seq: i64) -> Self {
+        let last_seq = first_seq - 1;
+        Self { first_seq, last_seq, state: State::default(), saved_seq: last_seq, stuck: None }
+    }
+
+    pub fn checkpoint(&self, revision: i64) -> Checkpoint {
+        Checkpoint { revision, first_seq: self.first_seq, last_seq: self.last_seq, state: self.state.clone() }
+    }
+}
+
+impl From<Checkpoint> for Fold {
+    fn from(Checkpoint { first_seq, last_seq, state, .. }: Checkpoint) -> Self {
+        Self { first_seq, last_seq, state, saved_seq: last_seq, stuck: None }
+    }
+}
+
+/// A journal entry, ready to be folded.
+pub(super) struct Observed {
+    pub seq: i64,
+    pub at: Timestamp,
+    pub fact: Option<Fact>,
+}
+
+pub(super) struct Seat {
+    pub revision: Arc<Revision>,
+    pub program: Result<Arc<Program>, Fault>,
+    /// None for a policy without state.
+    pub fold: Option<Fold>,
+    /// In a backtest, the revisions whose rounds this one takes over.
+    pub stands_in_for: Vec<i64>,
+}
+
+impl Seat {
+    /// The next entry that it needs, if it can go on folding.
+    pub fn next_seq(&self) -> Option<i64> {
+        let fold = self.fold.as_ref().filter(|fold| fold.stuck.is_none() && self.program.is_ok())?;
+        Some(fold.last_seq + 1)
+    }
+
+    pub fn observe(&mut self, observed: &Observed) {
+        if self.next_seq().is_none_or(|next| observed.seq < next) {
+            return;
+        }
+        let (Ok(program), Some(fold)) = (&self.program, &mut self.fold) else { return };
+        if let Some(fact) = &observed.fact {
+            let owns = |id| id == self.revision.id || self.stands_in_for.contains(&id);
+            let prepared = &self.revision.content.setup.prepared;
+            let Call { result, usage } = program.observe(prepared, (fact, observed.at), &owns, &mut fold.state);
+            if let Err(fault) = result {
+                let logged = if usage.log.is_empty() { "" } else { "; the policy logged: " };
+                let cause = format!("behind: `observe` failed on entry {}: {fault}{logged}{}", observed.seq, usage.log);
+                fold.stuck = Some(Stuck { at: observed.at, fault: Fault { wall_clock: fault.wall_clock, ..Fault::new(cause) } });
+                return;
+            }
+        }
+        fold.last_seq = observed.seq;
+    }
+
+    pub fn decide(&mut self, request: &Request, left: RoundsLeft) -> Run {
+        let content = &self.revision.content;
+        let owns = |id| id == self.revision.id || self.stands_in_for.contains(&id);
+        let mut stateless = State::default();
+        let state = self.fold.as_mut().map_or(&mut stateless, |fold| &mut fold.state);
+        let Call { result, usage } = match &self.program {
+            Ok(program) => program.decide(&content.setup.prepared, request, &owns, state),
+            Err(fault) => Call { result: Err(fault.clone()), usage: Usage::default() },
+        };
+        let why = result.as_ref().ok().and_then(|decision| decision.why.clone());
+        let checked = result.and_then(|Decision { verdict, .. }| match check(&verdict, &request.act, left) {
+            Ok(()) => Ok(verdict),
+            Err(cause) => Err(Fault::new(format!("illegal verdict: {cause}"))),
+        });
+        let behind = self.fold.as_ref().and_then(|fold| fold.stuck.as_ref());
+        let (verdict, fault) = match (checked, behind) {
+            // A deny stands even on part of the history.
+            (Ok(deny @ Verdict::Deny { .. }), _) => (deny, None),
+            (_, Some(stuck)) => (content.on_fault.verdict(), Some(stuck.fault.clone())),
+            (Ok(verdict), None) => (verdict, None),
+            (Err(fault), None) => (content.on_fault.verdict(), Some(fault)),
+        };
+        Run {
+            binding: content.qualified_name(),
+            revision: self.revision.id,
+            folded: self.fold.as_ref().map(|fold| (fold.first_seq, fold.last_seq)),
+            verdict,
+            wall_clock: fault.as_ref().is_some_and(|fault| fault.wall_clock),
+            fault: fault.map(|fault| fault.cause),
+            why,
+            log: usage.log,
+            fuel: usage.fuel,
+            memory_bytes: usage.memory_bytes,
+        }
+    }
+}
+
+/// Folds until the entries or the time run out. True if all were folded; at least one always is.
+pub(super) fn fold_all(seats: &mut [Seat], entries: &[Observed], until: Instant) -> bool {
+    for (index, observed) in entries.iter().enumerate() {
+        if index > 0 && Instant::now() >= until {
+            return false;
+        }
+        seats.iter_mut().for_each(|seat| seat.observe(observed));
+    }
+    true
+}

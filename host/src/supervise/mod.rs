@@ -1,0 +1,176 @@
+//! The decision: rounds, remembered answers and state, over the sandbox and the store.
+//! Serving, local runs, scenarios and backtests all go through here.
+
+mod acts;
+mod background;
+mod bindings;
+mod catalog;
+mod confirm;
+mod connect;
+mod evaluate;
+mod explain;
+mod fold;
+mod held;
+mod notices;
+mod pending;
+mod profile;
+mod reviews;
+mod turn;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use parking_lot::RwLock;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub use acts::{Deferral, Reply};
+pub use bindings::{BindingSpec, CONFIGURATION};
+pub use catalog::Admission;
+pub use confirm::Visit;
+pub use connect::{CONFIRMATION_PREFIX, Connection};
+pub use explain::{ActView, Explanation, ResolutionView, RunView, StepView};
+pub use reviews::Review;
+
+use crate::cache::Cache;
+use crate::clock::Clock;
+use crate::journal::Whose;
+use crate::keyed_lock::KeyedLock;
+use crate::limits::Limits;
+use crate::protocol::Problem;
+use crate::sandbox::{Fault, Sandbox};
+use crate::signature::{Answered, RequestHead, Signer};
+use crate::store::{Location, Revision, Store};
+use catalog::Catalog;
+use held::Held;
+
+const REVISION_CACHE_BYTES: usize = 64 << 20;
+const FAILED_COMPILATION_BYTES: usize = 1 << 20;
+
+pub struct Options {
+    pub signer: Signer,
+    pub location: Location,
+    /// Where compiled code is kept.
+    pub code_directory: PathBuf,
+    pub limits: Limits,
+    pub clock: Clock,
+    /// The configuration's person servers, by issuer.
+    pub person_servers: HashMap<String, Arc<Admission>>,
+}
+
+pub struct Supervisor {
+    store: Store,
+    sandbox: Arc<Sandbox>,
+    signer: Signer,
+    limits: Limits,
+    clock: Clock,
+    configured_servers: HashMap<String, Arc<Admission>>,
+    catalog: RwLock<Catalog>,
+    /// Held while the catalog is read from the database, so that changes apply in order.
+    refreshing: tokio::sync::Mutex<()>,
+    revisions: Cache<i64, Arc<Revision>>,
+    /// Bound components that this node could not compile, and when it last tried.
+    failed_compilations: Cache<String, (Instant, Fault)>,
+    turns: KeyedLock<Whose>,
+    people: Cache<Whose, Box<Held>>,
+    readable: AtomicBool,
+    tasks: TaskTracker,
+    stopping: CancellationToken,
+}
+
+/// A request whose signature has been verified.
+#[derive(Clone, Debug)]
+pub struct Verified {
+    pub issuer: String,
+    /// From the person server's metadata.
+    pub server_name: Option<String>,
+    pub head: RequestHead,
+    pub body: String,
+    pub answered: Answered,
+}
+
+impl Verified {
+    fn whose(&self, subject: &str) -> Whose {
+        Whose { issuer: self.issuer.clone(), subject: subject.to_owned() }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Refused(#[from] Problem),
+    /// What was held in memory may be out of date. It never leaves this module.
+    #[error("the person's record kept changing")]
+    Stale,
+    #[error(transparent)]
+    Internal(#[from] anyhow::Error),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Supervisor {
+    pub async fn open(options: Options) -> anyhow::Result<Arc<Self>> {
+        let Options { signer, location, code_directory, limits, clock, person_servers } = options;
+        let supervisor = Arc::new(Self {
+            store: Store::open(&location).await?,
+            sandbox: Sandbox::new(&limits, code_directory)?,
+            signer,
+            clock,
+            configured_servers: person_servers,
+            catalog: RwLock::default(),
+            refreshing: tokio::sync::Mutex::default(),
+            revisions: Cache::new(REVISION_CACHE_BYTES),
+            failed_compilations: Cache::new(FAILED_COMPILATION_BYTES),
+            turns: KeyedLock::default(),
+            people: Cache::new(limits.people_cache_bytes),
+            readable: AtomicBool::new(true),
+            tasks: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+            limits,
+        });
+        supervisor.refresh_catalog().await?;
+        Ok(supervisor)
+    }
+
+    pub fn signer(&self) -> &Signer {
+        &self.signer
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    pub fn clock(&self) -> &Clock {
+        &self.clock
+    }
+
+    /// Whether the database can be read and written.
+    pub fn is_healthy(&self) -> bool {
+        self.readable.load(Ordering::Relaxed) && !self.store.is_failing()
+    }
+
+    /// Runs `work` to its end even if the caller goes away. Shutdown waits for it.
+    pub async fn detached<T: Send + 'static>(&self, work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+        self.tasks.spawn(work).await.map_err(anyhow::Error::from)?
+    }
+
+    /// Releases held requests and stops background work.
+    pub fn begin_shutdown(&self) {
+        self.stopping.cancel();
+    }
+
+    pub async fn shut_down(&self) {
+        self.begin_shutdown();
+        self.tasks.close();
+        self.tasks.wait().await;
+        self.store.close().await;
+    }
+}
+
+/// A stored payload was valid when it was accepted, so this is damage and not the caller's fault.
+fn damaged(problem: Problem) -> Error {
+    anyhow::anyhow!("a stored payload cannot be read: {problem}").into()
+}

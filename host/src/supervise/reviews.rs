@@ -1,0 +1,90 @@
+//! Queues of acts that wait for a reviewer: a person, or a program such as a model.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+use utoipa::ToSchema;
+
+use super::acts::OpenAct;
+use super::turn::{Turn, until_current};
+use super::{ActView, Result, Supervisor};
+use crate::journal::OpenRound;
+use crate::policy::{Answer, Interlude, MAX_TEXT_BYTES, OwnedRound, Round, Timestamp};
+use crate::protocol::{Code, Problem};
+use crate::store::{PendingAct, Topic};
+
+const PAGE: usize = 50;
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Review {
+    /// Names one round of one act, so an answer cannot land on a request that has since changed.
+    pub id: String,
+    pub queue: String,
+    /// The policy's words to the reviewer.
+    pub note: String,
+    pub due_at: Timestamp,
+    pub act: ActView,
+}
+
+fn over() -> Problem {
+    Problem::new(Code::Conflict, "this review has been answered, or its time is over")
+}
+
+impl Supervisor {
+    /// The reviews that are due soonest. While there is none, waits up to `wait` for one.
+    pub async fn reviews(&self, queue: &str, wait: Duration) -> Result<Vec<Review>> {
+        let until = Instant::now() + wait;
+        loop {
+            let changed = self.store.changed(Topic::AnyPending);
+            let mut reviews = Vec::new();
+            for pending in self.store.awaiting_review(queue, PAGE).await? {
+                reviews.extend(self.review_of(&pending).await?);
+            }
+            if !reviews.is_empty() || !self.wait_for(changed, until).await {
+                return Ok(reviews);
+            }
+        }
+    }
+
+    async fn review_of(&self, pending: &PendingAct) -> Result<Option<Review>> {
+        let entry = self.latest_step(pending).await?;
+        let Some((_, open)) = OpenAct::after(&entry)? else { return Ok(None) };
+        let Some(Interlude::Review { queue, note, .. }) = open.interlude().cloned() else { return Ok(None) };
+        Ok(Some(Review {
+            id: format!("{}-{}", pending.person, entry.seq),
+            queue,
+            note,
+            due_at: open.due_millis / 1000,
+            act: self.view_act(pending.person, &pending.whose, &entry).await?,
+        }))
+    }
+
+    /// The act that a review's `id` names, while that round is its latest.
+    pub async fn under_review(&self, id: &str) -> Result<PendingAct> {
+        let numbers = id.split_once('-').and_then(|(person, seq)| Some((person.parse().ok()?, seq.parse().ok()?)));
+        let (person, seq) = numbers.ok_or_else(|| Problem::not_found("no such review"))?;
+        let pending = self.store.pending_at(person, seq).await?;
+        Ok(pending.filter(|pending| pending.row.queue.is_some()).ok_or_else(over)?)
+    }
+
+    pub async fn answer_review(&self, pending: &PendingAct, reviewer: &str, answer: Answer, note: Option<&str>) -> Result<()> {
+        if note.is_some_and(|note| note.len() > MAX_TEXT_BYTES) {
+            return Err(Problem::invalid(format!("the note is longer than {MAX_TEXT_BYTES} bytes")).into());
+        }
+        let mut turn = self.turn(pending.whose.clone()).await?;
+        until_current!(turn, turn.take_review(pending, reviewer, answer, note).await)
+    }
+}
+
+impl Turn<'_> {
+    async fn take_review(&mut self, reviewed: &PendingAct, reviewer: &str, answer: Answer, note: Option<&str>) -> Result<()> {
+        let (_, entry) = self.pending(&reviewed.row.id).await?;
+        let open = OpenAct::after(&entry)?.filter(|(_, open)| entry.seq == reviewed.row.seq && !self.is_due(open));
+        let (mut act, open) = open.ok_or_else(over)?;
+        let Some(OpenRound { revision, interlude: Interlude::Review { queue, .. } }) = open.round else { return Err(over().into()) };
+        let round = Round::Reviewed { queue, reviewer: reviewer.into(), answer, note: note.map(Into::into) };
+        act.rounds.push(OwnedRound { revision: Some(revision), round });
+        self.step(act, None, None).await.map(drop)
+    }
+}

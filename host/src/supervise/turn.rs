@@ -1,0 +1,187 @@
+//! A person's turn: their acts are serial on this node, and the commit's compare-and-swap makes
+//! them serial across nodes.
+//!
+//! The first attempt trusts memory and reads nothing. If its commit conflicts, or it would
+//! refuse for want of something, it starts over as a careful one, which asks the database.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::held::Held;
+use super::{Error, Result, Supervisor};
+use crate::journal::{Entry, MissionRecord, Record, Whose};
+use crate::keyed_lock::KeyGuard;
+use crate::policy::Timestamp;
+use crate::protocol::{Code, Problem};
+use crate::rate::Rate;
+use crate::store::{Change, Commit, CommitError};
+
+/// Requests that may wait for one person.
+const MAX_QUEUED: usize = 512;
+/// How long a turn goes on starting over while other nodes win the person.
+const CONTENTION_LIMIT: Duration = Duration::from_secs(20);
+
+/// Evaluates `$attempt` again for as long as it finds the turn stale.
+macro_rules! until_current {
+    ($turn:ident, $attempt:expr) => {
+        loop {
+            match $attempt {
+                Err($crate::supervise::Error::Stale) => $turn.start_over().await?,
+                outcome => break outcome,
+            }
+        }
+    };
+}
+pub(super) use until_current;
+
+pub(super) struct Turn<'a> {
+    pub supervisor: &'a Supervisor,
+    pub held: Box<Held>,
+    /// The catalog's generation, read before anything else was taken from it.
+    generation: i64,
+    pub careful: bool,
+    /// False while memory may be behind a commit.
+    sound: bool,
+    arrived: Instant,
+    guard: KeyGuard<'a, Whose>,
+}
+
+/// What a turn is about to commit.
+pub(super) struct Draft {
+    /// The time of its entries, and the only clock that a policy has.
+    pub now: Timestamp,
+    head: i64,
+    entries: Vec<Entry>,
+    pub changes: Vec<Change>,
+}
+
+impl Draft {
+    pub fn next_seq(&self) -> i64 {
+        self.entries.last().map_or(self.head, |last| last.seq) + 1
+    }
+
+    pub fn append(&mut self, record: Record, payload: String) {
+        self.entries.push(Entry { seq: self.next_seq(), at: self.now, record, payload });
+    }
+}
+
+pub(super) fn unknown_sub() -> Problem {
+    Problem::new(Code::UnknownSub, "this person is not connected")
+}
+
+impl Supervisor {
+    pub(super) async fn turn(&self, whose: Whose) -> Result<Turn<'_>> {
+        let arrived = Instant::now();
+        if self.turns.queued(&whose) >= MAX_QUEUED {
+            return Err(Problem::rate_limited("too many requests are waiting for this person", 1).into());
+        }
+        let guard = self.turns.lock(whose).await;
+        let generation = self.catalog.read().generation;
+        let (held, careful) = match self.people.remove(guard.key()) {
+            Some(held) => (held, false),
+            None => (Box::new(self.read_person(guard.key()).await?), true),
+        };
+        Ok(Turn { supervisor: self, held, generation, careful, sound: true, arrived, guard })
+    }
+
+    async fn read_person(&self, whose: &Whose) -> Result<Held> {
+        // The head is read first: if the rest is newer, the commit will fail.
+        let row = self.store.person(whose).await?.ok_or_else(unknown_sub)?;
+        let answers = self.store.remembered(row.id).await?;
+        Ok(Held::new(row, answers))
+    }
+}
+
+impl Turn<'_> {
+    pub fn person(&self) -> i64 {
+        self.held.row.id
+    }
+
+    pub fn whose(&self) -> &Whose {
+        self.guard.key()
+    }
+
+    pub async fn start_over(&mut self) -> Result<()> {
+        if self.arrived.elapsed() > CONTENTION_LIMIT && self.careful {
+            return Err(Problem::rate_limited("this person's record is changing too fast", 1).into());
+        }
+        let supervisor = self.supervisor;
+        self.sound = false;
+        supervisor.refresh_catalog().await?;
+        self.generation = supervisor.catalog.read().generation;
+        if supervisor.store.person(self.whose()).await?.as_ref() != Some(&self.held.row) {
+            let fresh = supervisor.read_person(self.whose()).await?;
+            self.held.replace_with(fresh);
+        }
+        (self.sound, self.careful) = (true, true);
+        Ok(())
+    }
+
+    /// For what must rest on the database's word, such as "not found".
+    pub fn require_care(&self) -> Result<()> {
+        if self.careful { Ok(()) } else { Err(Error::Stale) }
+    }
+
+    pub fn require_listed(&self) -> Result<()> {
+        self.supervisor.admission(&self.whose().issuer).ok_or_else(Problem::unsupported_iss)?;
+        Ok(())
+    }
+
+    pub fn require_connected(&self) -> Result<()> {
+        self.require_listed()?;
+        if !self.held.row.profile.connected {
+            self.require_care()?;
+            return Err(unknown_sub().into());
+        }
+        Ok(())
+    }
+
+    pub fn spend(&mut self, rate: fn(&mut Held) -> &mut Rate, per_second: u32) -> Result<()> {
+        let (rate, second) = (rate(&mut self.held), Duration::from_secs(1));
+        if rate.wait(per_second, second, self.arrived).is_some() {
+            return Err(Problem::rate_limited(format!("more than {per_second} a second for this person"), 1).into());
+        }
+        rate.spend(per_second, second, self.arrived);
+        Ok(())
+    }
+
+    pub async fn mission(&mut self, s256: Option<&str>) -> Result<Option<Arc<MissionRecord>>> {
+        let Some(s256) = s256 else { return Ok(None) };
+        if let Some(mission) = self.held.mission(s256) {
+            return Ok(Some(mission));
+        }
+        let mission = self.supervisor.store.mission(self.person(), s256).await?.map(Arc::new);
+        mission.iter().for_each(|mission| self.held.keep_mission(Arc::clone(mission)));
+        Ok(mission)
+    }
+
+    pub fn draft(&self) -> Draft {
+        let row = &self.held.row;
+        let now = self.supervisor.clock.seconds().max(row.head_at);
+        Draft { now, head: row.head, entries: Vec::new(), changes: Vec::new() }
+    }
+
+    pub async fn commit(&mut self, Draft { entries, changes, .. }: Draft) -> Result<()> {
+        self.sound = false;
+        let commit = Commit { person: &self.held.row, generation: self.generation, entries: &entries, changes: &changes };
+        match self.supervisor.store.commit(commit).await {
+            Ok(()) => {
+                self.held.apply(entries, changes);
+                self.sound = true;
+                Ok(())
+            }
+            Err(CommitError::Conflict) => Err(Error::Stale),
+            Err(CommitError::Failed(error)) => Err(error.into()),
+        }
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        if self.sound {
+            let held = std::mem::take(&mut self.held);
+            let weight = held.weight();
+            self.supervisor.people.insert(self.whose().clone(), held, weight);
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! TLS on rustls and ring, for the listener and for every client.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::TlsAcceptor;
+
+use crate::{config, files};
+
+fn install_provider() {
+    // An error only says that it is installed already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+    let pem = files::read_text(path)?;
+    let certificates = CertificateDer::pem_slice_iter(pem.as_bytes())
+        .collect::<Result<Vec<_>, _>>()
+        .with_context(|| format!("`{}` is not PEM", path.display()))?;
+    ensure!(!certificates.is_empty(), "`{}` holds no certificate", path.display());
+    Ok(certificates)
+}
+
+pub fn acceptor(config: &config::Tls) -> Result<TlsAcceptor> {
+    install_provider();
+    let key = PrivateKeyDer::from_pem_slice(files::read_text(&config.key_file)?.as_bytes())
+        .ok()
+        .with_context(|| format!("`{}` holds no private key", config.key_file.display()))?;
+    let server = rustls::ServerConfig::builder()
+        .with_no_client_auth()
+        .with_single_cert(read_certificates(&config.cert_file)?, key)
+        .context("`[tls]`: the key does not go with the certificate")?;
+    Ok(Arc::new(server).into())
+}
+
+/// A client that trusts the system's authorities, and those in `ca_files`.
+pub fn client<'a>(ca_files: impl IntoIterator<Item = &'a Path>) -> Result<reqwest::ClientBuilder> {
+    install_provider();
+    let mut builder = reqwest::Client::builder().user_agent(concat!("steward/", env!("CARGO_PKG_VERSION")));
+    for path in ca_files {
+        for certificate in read_certificates(path)? {
+            builder = builder.tls_certs_merge([reqwest::Certificate::from_der(&certificate)?]);
+        }
+    }
+    Ok(builder)
+}
