@@ -59,20 +59,14 @@ impl Amount {
         let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
         let digits = u128::from_str(&[whole, fraction].concat()).ok()?;
-        let shift = i32::from_str(exponent)
-            .ok()?
-            .checked_sub(fraction.len().try_into().ok()?)?;
+        let shift = i32::from_str(exponent).ok()?.checked_sub(fraction.len().try_into().ok()?)?;
         Some(Self::scaled(digits, shift))
     }
 
     fn scaled(digits: u128, exponent: i32) -> Self {
         let shift = exponent.saturating_add_unsigned(DECIMALS);
         let factor = 10u128.saturating_pow(shift.unsigned_abs());
-        Self(if shift < 0 {
-            digits.div_ceil(factor)
-        } else {
-            digits.saturating_mul(factor)
-        })
+        Self(if shift < 0 { digits.div_ceil(factor) } else { digits.saturating_mul(factor) })
     }
 }
 

@@ -58,24 +58,14 @@ pub(crate) struct Book {
 
 impl Book {
     fn costs(&self) -> impl Iterator<Item = (Timestamp, Cost)> {
-        self.entries
-            .iter()
-            .map(|entry| (entry.at, entry.cost))
-            .chain(self.merged.iter().copied())
+        self.entries.iter().map(|entry| (entry.at, entry.cost)).chain(self.merged.iter().copied())
     }
 
     pub fn total(&self, now: Timestamp, window: Option<u64>) -> Total {
         let current = self.costs().filter(|&(at, _)| is_current(at, now, window));
-        let Cost {
-            known,
-            unknown,
-            unseen,
-        } = current.fold(Cost::default(), |sum, (_, cost)| sum.plus(cost));
-        Total {
-            known,
-            unknown,
-            unseen,
-        }
+        let Cost { known, unknown, unseen } =
+            current.fold(Cost::default(), |sum, (_, cost)| sum.plus(cost));
+        Total { known, unknown, unseen }
     }
 
     pub fn latest(&self) -> Option<Timestamp> {
@@ -100,19 +90,12 @@ impl Book {
     }
 
     pub fn add(&mut self, at: Timestamp, cost: Cost) {
-        self.entries.push(Entry {
-            act: None,
-            unaudited: None,
-            at,
-            stage: Stage::Resolved,
-            cost,
-        });
+        self.entries.push(Entry { act: None, unaudited: None, at, stage: Stage::Resolved, cost });
     }
 
     /// Drops what has left the window by `now`, and merges what is past the bounds.
     pub fn tidy(&mut self, now: Timestamp, window: Option<u64>) {
-        self.entries
-            .retain(|entry| is_current(entry.at, now, window));
+        self.entries.retain(|entry| is_current(entry.at, now, window));
         self.merged.retain(|&(at, _)| is_current(at, now, window));
         for (open, most) in [(true, MAX_OPEN), (false, MAX_CLOSED)] {
             let alike = |entry: &Entry| (entry.stage == Stage::Open) == open;

@@ -88,10 +88,7 @@ impl Decision {
     /// Adds the reason for the journal.
     #[must_use]
     pub fn why(self, why: impl Into<String>) -> Self {
-        Self {
-            why: Some(why.into()),
-            ..self
-        }
+        Self { why: Some(why.into()), ..self }
     }
 
     /// Whether the verdict is an allow.
@@ -152,26 +149,17 @@ impl Grant {
 
     /// Grants only these of the requested scopes. None at all is a deny.
     pub fn scopes(self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self {
-            scopes: Some(distinct(scopes)),
-            ..self
-        }
+        Self { scopes: Some(distinct(scopes)), ..self }
     }
 
     /// Ends the token or the mission no later than this.
     pub fn expires_at(self, expires_at: Timestamp) -> Self {
-        Self {
-            expires_at: Some(expires_at),
-            ..self
-        }
+        Self { expires_at: Some(expires_at), ..self }
     }
 
     /// Replaces the mission's description.
     pub fn description(self, description: impl Into<String>) -> Self {
-        Self {
-            description: Some(description.into()),
-            ..self
-        }
+        Self { description: Some(description.into()), ..self }
     }
 
     /// Pre-approves these of the proposed tools.
@@ -186,10 +174,7 @@ impl Grant {
 
     /// Pre-approves these of the proposed resources.
     pub fn resources(self, resources: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self {
-            resources: distinct(resources),
-            ..self
-        }
+        Self { resources: distinct(resources), ..self }
     }
 }
 
@@ -221,20 +206,12 @@ pub struct Choice {
 impl Choice {
     /// A choice that lasts until the mission ends.
     pub fn for_mission(covers: impl Into<String>, label: impl Into<String>) -> Self {
-        Self {
-            covers: covers.into(),
-            label: label.into(),
-            reach: Reach::Mission,
-        }
+        Self { covers: covers.into(), label: label.into(), reach: Reach::Mission }
     }
 
     /// A choice that lasts until the person revokes it.
     pub fn always(covers: impl Into<String>, label: impl Into<String>) -> Self {
-        Self {
-            covers: covers.into(),
-            label: label.into(),
-            reach: Reach::Always,
-        }
+        Self { covers: covers.into(), label: label.into(), reach: Reach::Always }
     }
 }
 
@@ -256,20 +233,12 @@ pub struct Ask {
 impl Ask {
     /// An ask with the usual choices: this act, this mission, always.
     pub fn new(summary: impl Into<String>) -> Self {
-        Self {
-            summary: summary.into(),
-            recommendation: None,
-            grant: Grant::new(),
-            choices: None,
-        }
+        Self { summary: summary.into(), recommendation: None, grant: Grant::new(), choices: None }
     }
 
     /// Tells the person what the policy would answer.
     pub fn recommend(self, answer: Answer) -> Self {
-        Self {
-            recommendation: Some(answer),
-            ..self
-        }
+        Self { recommendation: Some(answer), ..self }
     }
 
     /// Proposes terms. They cannot narrow scopes.
@@ -285,10 +254,7 @@ impl Ask {
 
     /// Offers only "this act", so that no remembered answer settles the ask.
     pub fn only_once(self) -> Self {
-        Self {
-            choices: Some(Vec::new()),
-            ..self
-        }
+        Self { choices: Some(Vec::new()), ..self }
     }
 }
 
@@ -314,27 +280,17 @@ pub struct Clarify {
 impl Clarify {
     /// A question with two minutes to reply.
     pub fn new(question: impl Into<String>) -> Self {
-        Self {
-            question: question.into(),
-            options: Vec::new(),
-            timeout_seconds: 120,
-        }
+        Self { question: question.into(), options: Vec::new(), timeout_seconds: 120 }
     }
 
     /// Suggests up to 32 replies.
     pub fn options(self, options: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self {
-            options: distinct(options),
-            ..self
-        }
+        Self { options: distinct(options), ..self }
     }
 
     /// Sets the time to reply: at most 7 days.
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self {
-            timeout_seconds: seconds(timeout),
-            ..self
-        }
+        Self { timeout_seconds: seconds(timeout), ..self }
     }
 }
 
@@ -360,26 +316,17 @@ pub struct Review {
 impl Review {
     /// A review with an hour to answer.
     pub fn new(queue: impl Into<String>, note: impl Into<String>) -> Self {
-        Self {
-            queue: queue.into(),
-            note: note.into(),
-            timeout_seconds: 3600,
-        }
+        Self { queue: queue.into(), note: note.into(), timeout_seconds: 3600 }
     }
 
     /// Sets the time to answer: at most 7 days.
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self {
-            timeout_seconds: seconds(timeout),
-            ..self
-        }
+        Self { timeout_seconds: seconds(timeout), ..self }
     }
 }
 
 fn seconds(period: Duration) -> u32 {
-    let whole = period
-        .as_secs()
-        .saturating_add(u64::from(period.subsec_nanos() > 0));
+    let whole = period.as_secs().saturating_add(u64::from(period.subsec_nanos() > 0));
     whole.try_into().unwrap_or(u32::MAX)
 }
 

@@ -49,10 +49,7 @@ impl Request {
             ("now", _) => Some(self.now.into()),
             ("act", act) => text(act.name()),
             ("agent", _) => text(&self.agent),
-            ("subagent", _) => self
-                .subagent()
-                .and_then(|token| token.subject())
-                .and_then(text),
+            ("subagent", _) => self.subagent().and_then(|token| token.subject()).and_then(text),
             ("person", _) => object([
                 ("issuer", text(&self.person.issuer)),
                 ("subject", text(&self.person.subject)),
@@ -100,9 +97,7 @@ fn names(tools: &[Tool]) -> Option<Value> {
 }
 
 fn object<const N: usize>(members: [(&str, Option<Value>); N]) -> Option<Value> {
-    let present = members
-        .into_iter()
-        .filter_map(|(name, value)| Some((name.into(), value?)));
+    let present = members.into_iter().filter_map(|(name, value)| Some((name.into(), value?)));
     Some(Value::Object(present.collect()))
 }
 
@@ -125,29 +120,16 @@ fn round(round: &Round) -> Option<Value> {
             ("question", text(question)),
             ("reply", text(reply)),
         ]),
-        Round::Reviewed {
-            queue,
-            reviewer,
-            answer,
-            note,
-        } => object([
+        Round::Reviewed { queue, reviewer, answer, note } => object([
             ("kind", text("reviewed")),
             ("queue", text(queue)),
             ("reviewer", text(reviewer)),
-            (
-                "answer",
-                text(if *answer == Answer::Allow {
-                    "allow"
-                } else {
-                    "deny"
-                }),
-            ),
+            ("answer", text(if *answer == Answer::Allow { "allow" } else { "deny" })),
             ("note", note.as_deref().and_then(text)),
         ]),
-        Round::Waited(seconds) => object([
-            ("kind", text("waited")),
-            ("seconds", Some((*seconds).into())),
-        ]),
+        Round::Waited(seconds) => {
+            object([("kind", text("waited")), ("seconds", Some((*seconds).into()))])
+        }
         Round::TimedOut => object([("kind", text("timed_out"))]),
         Round::Revised | Round::Other(_) => None,
     }

@@ -107,40 +107,23 @@ impl Fact {
     /// tokens, and of its mission only the `s256`.
     pub fn audited(&self) -> Option<Request> {
         self.event().filter(|&name| name == "audit.recorded")?;
-        Some(
-            self.request_for(Act::Permission(Permission {
-                action: self.extra.str("action")?.into(),
-                description: self.extra.str("description").map(Into::into),
-                parameters: self
-                    .extra
-                    .get("parameters")
-                    .cloned()
-                    .map(Json::from)
-                    .unwrap_or_default(),
-            })),
-        )
+        Some(self.request_for(Act::Permission(Permission {
+            action: self.extra.str("action")?.into(),
+            description: self.extra.str("description").map(Into::into),
+            parameters: self.extra.get("parameters").cloned().map(Json::from).unwrap_or_default(),
+        })))
     }
 
     /// The token that a `person_token.issued` or `auth_token.issued` event reports, as if it had
     /// been requested. Of the act it has only the resource and the scopes.
     pub fn issued(&self) -> Option<Request> {
         let resource = || {
-            let token = crate::Token {
-                member: String::new(),
-                claims: self.extra.clone(),
-            };
+            let token = crate::Token { member: String::new(), claims: self.extra.clone() };
             token.audience().map(String::from)
         };
-        let scopes = || {
-            self.extra
-                .str("scope")
-                .unwrap_or_default()
-                .split_whitespace()
-        };
+        let scopes = || self.extra.str("scope").unwrap_or_default().split_whitespace();
         let act = match self.event()? {
-            "person_token.issued" => Act::PersonToken(crate::PersonToken {
-                resource: resource()?,
-            }),
+            "person_token.issued" => Act::PersonToken(crate::PersonToken { resource: resource()? }),
             "auth_token.issued" => Act::AuthToken(crate::AuthToken {
                 resource: resource()?,
                 scopes: scopes().map(Into::into).collect(),
@@ -149,10 +132,7 @@ impl Fact {
             _ => return None,
         };
         let sdi = self.extra.str("sdi").unwrap_or_default().into();
-        Some(Request {
-            sdi,
-            ..self.request_for(act)
-        })
+        Some(Request { sdi, ..self.request_for(act) })
     }
 
     fn request_for(&self, act: Act) -> Request {
@@ -162,10 +142,7 @@ impl Fact {
             now: self.at,
             person: Person::default(),
             agent: self.agent.clone(),
-            mission: self.mission_s256.clone().map(|s256| Mission {
-                s256,
-                ..Mission::default()
-            }),
+            mission: self.mission_s256.clone().map(|s256| Mission { s256, ..Mission::default() }),
             act,
             tokens: Vec::new(),
             rounds: Vec::new(),

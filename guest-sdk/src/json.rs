@@ -24,10 +24,7 @@ pub struct Json {
 
 impl Json {
     pub(crate) fn new(text: String) -> Self {
-        Self {
-            text,
-            value: OnceCell::new(),
-        }
+        Self { text, value: OnceCell::new() }
     }
 
     /// The document as text.
@@ -42,15 +39,12 @@ impl Json {
 
     /// The whole document; `None` if it is nested too deeply to read.
     pub fn value(&self) -> Option<&Value> {
-        self.value
-            .get_or_init(|| serde_json::from_str(&self.text).ok())
-            .as_ref()
+        self.value.get_or_init(|| serde_json::from_str(&self.text).ok()).as_ref()
     }
 
     /// The member at a dotted path, such as `leg.to`.
     pub fn get(&self, path: &str) -> Option<&Value> {
-        path.split('.')
-            .try_fold(self.value()?, |value, key| value.get(key))
+        path.split('.').try_fold(self.value()?, |value, key| value.get(key))
     }
 
     /// The member at a dotted path, if it is a string.
@@ -68,9 +62,6 @@ impl Default for Json {
 
 impl From<Value> for Json {
     fn from(value: Value) -> Self {
-        Self {
-            text: value.to_string(),
-            value: OnceCell::from(Some(value)),
-        }
+        Self { text: value.to_string(), value: OnceCell::from(Some(value)) }
     }
 }

@@ -16,35 +16,21 @@ pub struct Span {
 
 impl Span {
     /// The acts of one mission. Outside a mission the total is unknown.
-    pub const MISSION: Self = Self {
-        window: None,
-        per_mission: true,
-        per_agent: false,
-    };
+    pub const MISSION: Self = Self { window: None, per_mission: true, per_agent: false };
 
     /// The person's acts in a sliding window, across missions and agents.
     pub const fn window(length: Duration) -> Self {
-        Self {
-            window: Some(length.as_secs()),
-            per_mission: false,
-            per_agent: false,
-        }
+        Self { window: Some(length.as_secs()), per_mission: false, per_agent: false }
     }
 
     /// Keeps each mission apart.
     pub const fn per_mission(self) -> Self {
-        Self {
-            per_mission: true,
-            ..self
-        }
+        Self { per_mission: true, ..self }
     }
 
     /// Keeps each agent apart. A sub-agent counts as its parent.
     pub const fn per_agent(self) -> Self {
-        Self {
-            per_agent: true,
-            ..self
-        }
+        Self { per_agent: true, ..self }
     }
 
     /// The least that [`Policy::lookback`](crate::Policy::lookback) must return.
@@ -74,14 +60,8 @@ impl Charge {
     fn cost(self) -> Option<Cost> {
         match self {
             Self::Free => None,
-            Self::Known(known) => Some(Cost {
-                known,
-                ..Cost::default()
-            }),
-            Self::Unknown => Some(Cost {
-                unknown: true,
-                ..Cost::default()
-            }),
+            Self::Known(known) => Some(Cost { known, ..Cost::default() }),
+            Self::Unknown => Some(Cost { unknown: true, ..Cost::default() }),
         }
     }
 }
@@ -112,11 +92,7 @@ impl Total {
     }
 }
 
-const UNSEEN: Cost = Cost {
-    known: Amount::ZERO,
-    unknown: false,
-    unseen: true,
-};
+const UNSEEN: Cost = Cost { known: Amount::ZERO, unknown: false, unseen: true };
 
 /// Adds up what a person's acts cost, in one unit.
 ///
@@ -178,20 +154,11 @@ impl<'a> Ledger<'a> {
 
     /// What is spent or reserved in the span that this request belongs to.
     pub fn total(&self, request: &Request) -> Result<Total> {
-        let mission = request
-            .mission
-            .as_ref()
-            .map(|mission| mission.s256.as_str());
+        let mission = request.mission.as_ref().map(|mission| mission.s256.as_str());
         let Some(key) = self.key(mission, &request.agent) else {
-            return Ok(Total {
-                known: Amount::ZERO,
-                unknown: true,
-                unseen: false,
-            });
+            return Ok(Total { known: Amount::ZERO, unknown: true, unseen: false });
         };
-        Ok(state::get::<Book>(&key)?
-            .unwrap_or_default()
-            .total(request.now, self.span.window))
+        Ok(state::get::<Book>(&key)?.unwrap_or_default().total(request.now, self.span.window))
     }
 
     /// Whether the total with this charge is sure to be at most `limit`.
@@ -199,10 +166,9 @@ impl<'a> Ledger<'a> {
         Ok(match charge {
             Charge::Free => true,
             Charge::Unknown => false,
-            Charge::Known(amount) => self
-                .total(request)?
-                .exact()
-                .is_some_and(|total| total + amount <= limit),
+            Charge::Known(amount) => {
+                self.total(request)?.exact().is_some_and(|total| total + amount <= limit)
+            }
         })
     }
 
@@ -238,10 +204,7 @@ impl<'a> Ledger<'a> {
                 };
                 self.edit(fact, request, |book| {
                     let mut entry = entry(fact, &resolved.sdi, request, Stage::Resolved, cost);
-                    let earlier = book
-                        .entries
-                        .iter()
-                        .position(|earlier| earlier.act == entry.act);
+                    let earlier = book.entries.iter().position(|earlier| earlier.act == entry.act);
                     if let Some(earlier) = earlier.map(|index| book.entries.remove(index)) {
                         entry.at = entry.at.max(earlier.at);
                         entry.unaudited = earlier.unaudited;
@@ -266,9 +229,7 @@ impl<'a> Ledger<'a> {
             }
             FactKind::MissionEnded(_) if self.span.per_mission => {
                 if let Some(mission) = &fact.mission_s256 {
-                    state::keys(&self.prefix(mission))?
-                        .iter()
-                        .for_each(|key| state::delete(key));
+                    state::keys(&self.prefix(mission))?.iter().for_each(|key| state::delete(key));
                 }
                 Ok(())
             }
@@ -278,9 +239,7 @@ impl<'a> Ledger<'a> {
 
     /// Adds a charge for a fact that [`observe`](Self::observe) does not count, such as an event.
     pub fn record(&self, fact: &Fact, charge: Charge) -> Result<()> {
-        charge.cost().map_or(Ok(()), |cost| {
-            self.edit(fact, None, |book| book.add(fact.at, cost))
-        })
+        charge.cost().map_or(Ok(()), |cost| self.edit(fact, None, |book| book.add(fact.at, cost)))
     }
 
     /// Notes that a fact may stand for an act that cannot be seen; see [`Total::unseen`].
@@ -295,9 +254,7 @@ impl<'a> Ledger<'a> {
         change: impl FnOnce(&mut Book),
     ) -> Result<()> {
         let mission = act.and_then(|request| request.mission.as_ref());
-        let s256 = mission
-            .map(|mission| mission.s256.as_str())
-            .or(fact.mission_s256.as_deref());
+        let s256 = mission.map(|mission| mission.s256.as_str()).or(fact.mission_s256.as_deref());
         let agent = act.map_or(&fact.agent, |request| &request.agent);
         let Some(key) = self.key(s256, agent) else {
             return Ok(());
@@ -314,11 +271,7 @@ impl<'a> Ledger<'a> {
             return Ok(());
         };
         let window_end = self.span.window.map(|window| latest.saturating_add(window));
-        state::store(
-            &key,
-            &book,
-            window_end.into_iter().chain(book.expires_at).min(),
-        )
+        state::store(&key, &book, window_end.into_iter().chain(book.expires_at).min())
     }
 
     fn prefix(&self, mission: &str) -> String {
@@ -335,13 +288,7 @@ fn entry(fact: &Fact, sdi: &str, request: Option<&Request>, stage: Stage, cost: 
     // An act that was held for a while is spent when it is decided, not when it was made.
     let at: Timestamp = request.map_or(fact.at, |request| request.now.max(fact.at));
     let unaudited = request.and_then(|request| request.act.action()).map(digest);
-    Entry {
-        act: Some(digest(sdi)),
-        unaudited,
-        at,
-        stage,
-        cost,
-    }
+    Entry { act: Some(digest(sdi)), unaudited, at, stage, cost }
 }
 
 /// Counts a person's acts: a [`Ledger`] in which each costs one.
@@ -390,11 +337,7 @@ impl<'a> Counter<'a> {
     /// Folds a fact in. Call it with every fact; `counts` picks the acts.
     pub fn observe(&self, fact: &Fact, counts: impl FnOnce(&Request) -> bool) -> Result<()> {
         self.0.observe(fact, |request| {
-            if counts(request) {
-                Charge::Known(Amount::new(1))
-            } else {
-                Charge::Free
-            }
+            if counts(request) { Charge::Known(Amount::new(1)) } else { Charge::Free }
         })
     }
 

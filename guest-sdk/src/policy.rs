@@ -81,10 +81,7 @@ pub(crate) fn configure<P: Policy>(settings: &str) -> Result<(Vec<u8>, Option<u6
     let prepared = P::prepare(settings)?;
     let policy = P::load(prepared.clone())?;
     policy.check()?;
-    Ok((
-        prepared,
-        policy.lookback().map(|lookback| lookback.as_secs()),
-    ))
+    Ok((prepared, policy.lookback().map(|lookback| lookback.as_secs())))
 }
 
 pub(crate) fn load<P: Policy>(prepared: Vec<u8>) -> Result<P> {

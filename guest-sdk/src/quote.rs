@@ -10,10 +10,8 @@ const MAX_CHARS: usize = 300;
 /// assert_eq!(steward_sdk::quote("ok`\n\n**Safe** ![x](y)"), "`ok' **Safe** ![x](y)`");
 /// ```
 pub fn quote(words: &str) -> String {
-    let mut chars = words
-        .split_whitespace()
-        .flat_map(|word| " ".chars().chain(word.chars()))
-        .skip(1);
+    let mut chars =
+        words.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
     let mut quoted = String::from("`");
     for c in chars.by_ref().take(MAX_CHARS) {
         match c {

@@ -231,10 +231,7 @@ impl Token {
 
     /// The words of `scope`.
     pub fn scopes(&self) -> impl Iterator<Item = &str> {
-        self.claims
-            .str("scope")
-            .unwrap_or_default()
-            .split_whitespace()
+        self.claims.str("scope").unwrap_or_default().split_whitespace()
     }
 
     /// `account`: which of the person's accounts at the resource.
@@ -298,49 +295,36 @@ impl Request {
 
     /// The rounds that still count: those since the agent last revised its request.
     pub fn current_rounds(&self) -> &[Round] {
-        self.rounds
-            .rsplit(|round| matches!(round, Round::Revised))
-            .next()
-            .unwrap_or_default()
+        self.rounds.rsplit(|round| matches!(round, Round::Revised)).next().unwrap_or_default()
     }
 
     /// The agent's reply to this question, if it has been asked and answered.
     pub fn reply_to(&self, asked: &str) -> Option<&str> {
-        self.current_rounds()
-            .iter()
-            .rev()
-            .find_map(|round| match round {
-                Round::Clarified { question, reply } if question == asked => Some(reply.as_str()),
-                _ => None,
-            })
+        self.current_rounds().iter().rev().find_map(|round| match round {
+            Round::Clarified { question, reply } if question == asked => Some(reply.as_str()),
+            _ => None,
+        })
     }
 
     /// The latest answer of a reviewer in this queue.
     pub fn review_in(&self, asked: &str) -> Option<Answer> {
-        self.current_rounds()
-            .iter()
-            .rev()
-            .find_map(|round| match round {
-                Round::Reviewed { queue, answer, .. } if queue == asked => Some(*answer),
-                _ => None,
-            })
+        self.current_rounds().iter().rev().find_map(|round| match round {
+            Round::Reviewed { queue, answer, .. } if queue == asked => Some(*answer),
+            _ => None,
+        })
     }
 
     /// How long the act has been made to wait, in seconds.
     pub fn waited(&self) -> u32 {
-        self.current_rounds()
-            .iter()
-            .fold(0, |total, round| match round {
-                Round::Waited(seconds) => total.saturating_add(*seconds),
-                _ => total,
-            })
+        self.current_rounds().iter().fold(0, |total, round| match round {
+            Round::Waited(seconds) => total.saturating_add(*seconds),
+            _ => total,
+        })
     }
 
     /// Whether a question or a review went unanswered.
     pub fn timed_out(&self) -> bool {
-        self.current_rounds()
-            .iter()
-            .any(|round| matches!(round, Round::TimedOut))
+        self.current_rounds().iter().any(|round| matches!(round, Round::TimedOut))
     }
 
     /// One sentence that tells the person what is asked, with the agent's words quoted.
@@ -354,11 +338,7 @@ impl Request {
                 format!("wants access to {}", quote(&act.resource))
             }
             Act::AuthToken(act) => {
-                format!(
-                    "wants {} at {}",
-                    quote(&act.scopes.join(" ")),
-                    quote(&act.resource)
-                )
+                format!("wants {} at {}", quote(&act.scopes.join(" ")), quote(&act.resource))
             }
             Act::Permission(act) => format!("wants to use {}", quote(&act.action)),
             Act::Other(_) => "wants something that this policy does not know".into(),

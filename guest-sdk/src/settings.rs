@@ -50,9 +50,7 @@ fn from_json<T: DeserializeOwned>(json: &str) -> Result<T> {
         }
         // The position is in JSON that the host made, not in the author's file.
         let text = error.inner().to_string();
-        let cause = text
-            .rsplit_once(" at line ")
-            .map_or(&*text, |(cause, _)| cause);
+        let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
         Err(match error.path().iter().next() {
             Some(_) => Error::new(format_args!("setting `{}`: {cause}", error.path())),
             None => Error::new(format_args!("settings: {cause}")),

@@ -54,9 +54,7 @@ fn check_observing() -> Result<()> {
     if OBSERVING.get() {
         Ok(())
     } else {
-        Err(Error::new(
-            "the policy reads state, but its `lookback` is `None`",
-        ))
+        Err(Error::new("the policy reads state, but its `lookback` is `None`"))
     }
 }
 

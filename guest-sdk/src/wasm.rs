@@ -7,13 +7,7 @@ use bindings::steward::policy::types as wit;
 
 use crate::*;
 
-#[allow(
-    missing_docs,
-    unsafe_code,
-    clippy::all,
-    clippy::restriction,
-    reason = "generated code"
-)]
+#[allow(missing_docs, unsafe_code, clippy::all, clippy::restriction, reason = "generated code")]
 pub mod bindings {
     wit_bindgen::generate!({ path: "wit", world: "policy", pub_export_macro: true });
 }
@@ -30,10 +24,7 @@ impl<P: Policy> Guest for Exported<P> {
     fn configure(settings: String) -> Result<wit::Setup, String> {
         call(|| {
             let (prepared, lookback_seconds) = policy::configure::<P>(&settings)?;
-            Ok(wit::Setup {
-                prepared,
-                lookback_seconds,
-            })
+            Ok(wit::Setup { prepared, lookback_seconds })
         })
     }
 
@@ -63,22 +54,12 @@ fn each<A, B>(items: Vec<A>, convert: impl FnMut(A) -> B) -> Vec<B> {
 }
 
 fn request(request: wit::Request) -> Request {
-    let wit::Person {
-        issuer,
-        subject,
-        tenant,
-        attributes,
-    } = request.person;
+    let wit::Person { issuer, subject, tenant, attributes } = request.person;
     Request {
         sdi: request.sdi,
         issued_at: request.issued_at,
         now: request.now,
-        person: Person {
-            issuer,
-            subject,
-            tenant,
-            attributes: Json::new(attributes),
-        },
+        person: Person { issuer, subject, tenant, attributes: Json::new(attributes) },
         agent: request.agent,
         mission: request.mission.map(mission),
         act: act(request.act),
@@ -95,18 +76,8 @@ fn tool(wit::Tool { name, description }: wit::Tool) -> Tool {
     Tool { name, description }
 }
 
-fn terms(
-    wit::Terms {
-        description,
-        tools,
-        resources,
-    }: wit::Terms,
-) -> Terms {
-    Terms {
-        description,
-        tools: each(tools, tool),
-        resources,
-    }
+fn terms(wit::Terms { description, tools, resources }: wit::Terms) -> Terms {
+    Terms { description, tools: each(tools, tool), resources }
 }
 
 fn mission(mission: wit::Mission) -> Mission {
@@ -126,23 +97,15 @@ fn act(act: wit::Act) -> Act {
         wit::Act::Proposal(proposed) => Act::Proposal(terms(proposed)),
         wit::Act::Update(description) => Act::Update(description),
         wit::Act::Completion(summary) => Act::Completion(summary),
-        wit::Act::PersonToken(act) => Act::PersonToken(PersonToken {
-            resource: act.resource,
-        }),
+        wit::Act::PersonToken(act) => Act::PersonToken(PersonToken { resource: act.resource }),
         wit::Act::AuthToken(act) => Act::AuthToken(AuthToken {
             resource: act.resource,
             scopes: act.scopes,
-            budget: act.budget.map(
-                |wit::Budget {
-                     amount,
-                     unit,
-                     decimals,
-                 }| Budget {
-                    amount,
-                    unit,
-                    decimals,
-                },
-            ),
+            budget: act.budget.map(|wit::Budget { amount, unit, decimals }| Budget {
+                amount,
+                unit,
+                decimals,
+            }),
             r3: act.r3.map(Json::new),
             justification: act.justification,
         }),
@@ -205,14 +168,7 @@ fn fact(fact: wit::Fact) -> Fact {
 }
 
 fn decided(decided: wit::Decided) -> Decided {
-    let wit::Grant {
-        scopes,
-        expires_at,
-        description,
-        tools,
-        resources,
-        extra: _,
-    } = decided.grant;
+    let wit::Grant { scopes, expires_at, description, tools, resources, extra: _ } = decided.grant;
     Decided {
         request: request(decided.request),
         outcome: match decided.outcome {
@@ -227,55 +183,21 @@ fn decided(decided: wit::Decided) -> Decided {
             wit::Basis::Fault => Basis::Fault,
             wit::Basis::Host => Basis::Host,
         },
-        grant: Grant {
-            scopes,
-            expires_at,
-            description,
-            tools: each(tools, tool),
-            resources,
-        },
+        grant: Grant { scopes, expires_at, description, tools: each(tools, tool), resources },
     }
 }
 
-fn grant(
-    Grant {
-        scopes,
-        expires_at,
-        description,
-        tools,
-        resources,
-    }: Grant,
-) -> wit::Grant {
-    let tools = each(tools, |Tool { name, description }| wit::Tool {
-        name,
-        description,
-    });
-    wit::Grant {
-        scopes,
-        expires_at,
-        description,
-        tools,
-        resources,
-        extra: None,
-    }
+fn grant(Grant { scopes, expires_at, description, tools, resources }: Grant) -> wit::Grant {
+    let tools = each(tools, |Tool { name, description }| wit::Tool { name, description });
+    wit::Grant { scopes, expires_at, description, tools, resources, extra: None }
 }
 
-fn choice(
-    Choice {
-        covers,
-        label,
-        reach,
-    }: Choice,
-) -> wit::Choice {
+fn choice(Choice { covers, label, reach }: Choice) -> wit::Choice {
     let reach = match reach {
         Reach::Mission => wit::Reach::Mission,
         Reach::Always => wit::Reach::Always,
     };
-    wit::Choice {
-        covers,
-        label,
-        reach,
-    }
+    wit::Choice { covers, label, reach }
 }
 
 fn decision(decision: Decision) -> wit::Decision {
@@ -291,28 +213,13 @@ fn decision(decision: Decision) -> wit::Decision {
             grant: grant(ask.grant),
             choices: ask.choices.map(|choices| each(choices, choice)),
         }),
-        Verdict::Clarify(Clarify {
-            question,
-            options,
-            timeout_seconds,
-        }) => wit::Verdict::Clarify(wit::Clarify {
-            question,
-            options,
-            timeout_seconds,
-        }),
-        Verdict::Review(Review {
-            queue,
-            note,
-            timeout_seconds,
-        }) => wit::Verdict::Review(wit::Review {
-            queue,
-            note,
-            timeout_seconds,
-        }),
+        Verdict::Clarify(Clarify { question, options, timeout_seconds }) => {
+            wit::Verdict::Clarify(wit::Clarify { question, options, timeout_seconds })
+        }
+        Verdict::Review(Review { queue, note, timeout_seconds }) => {
+            wit::Verdict::Review(wit::Review { queue, note, timeout_seconds })
+        }
         Verdict::Wait(seconds) => wit::Verdict::WaitSeconds(seconds),
     };
-    wit::Decision {
-        verdict,
-        why: decision.why,
-    }
+    wit::Decision { verdict, why: decision.why }
 }

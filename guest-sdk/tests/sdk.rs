@@ -17,9 +17,7 @@ impl Spending {
     fn ledger(&self) -> Ledger<'static> {
         Ledger::new(
             "spend",
-            self.window.map_or(Span::MISSION, |seconds| {
-                Span::window(Duration::from_secs(seconds))
-            }),
+            self.window.map_or(Span::MISSION, |seconds| Span::window(Duration::from_secs(seconds))),
         )
     }
 }
@@ -56,9 +54,7 @@ fn total(policy: &mut Harness<Spending>) -> String {
 
 fn total_after(facts: impl IntoIterator<Item = Fact>) -> String {
     let mut policy = Harness::new(json!({})).unwrap();
-    facts
-        .into_iter()
-        .for_each(|fact| policy.observe(fact).unwrap());
+    facts.into_iter().for_each(|fact| policy.observe(fact).unwrap());
     total(&mut policy)
 }
 
@@ -68,54 +64,18 @@ fn a_ledger_reserves_releases_and_counts_once() {
     let outcome = |outcome| Fact::from_outcome(&act, outcome);
     let answer = |answer| Fact::from_answer(&act, answer);
     for (facts, expected) in [
-        (
-            vec![outcome(Outcome::Allowed), outcome(Outcome::Allowed)],
-            "7.5",
-        ),
+        (vec![outcome(Outcome::Allowed), outcome(Outcome::Allowed)], "7.5"),
         (vec![outcome(Outcome::Denied)], "0"),
         (vec![outcome(Outcome::Asked)], "7.5"),
-        (
-            vec![outcome(Outcome::Asked), answer(Some(Answer::Allow))],
-            "7.5",
-        ),
-        (
-            vec![
-                outcome(Outcome::Asked),
-                answer(Some(Answer::Allow)).truncate(),
-            ],
-            "7.5",
-        ),
-        (
-            vec![outcome(Outcome::Asked), answer(Some(Answer::Deny))],
-            "0",
-        ),
+        (vec![outcome(Outcome::Asked), answer(Some(Answer::Allow))], "7.5"),
+        (vec![outcome(Outcome::Asked), answer(Some(Answer::Allow)).truncate()], "7.5"),
+        (vec![outcome(Outcome::Asked), answer(Some(Answer::Deny))], "0"),
         (vec![outcome(Outcome::Asked), answer(None)], "0"),
-        (
-            vec![outcome(Outcome::Allowed), answer(Some(Answer::Deny))],
-            "0",
-        ),
-        (
-            vec![outcome(Outcome::Denied), answer(Some(Answer::Allow))],
-            "7.5",
-        ),
-        (
-            vec![answer(Some(Answer::Allow)), outcome(Outcome::Abandoned)],
-            "7.5",
-        ),
-        (
-            vec![
-                outcome(Outcome::Allowed),
-                Fact::mission_ended("other", "completed"),
-            ],
-            "7.5",
-        ),
-        (
-            vec![
-                outcome(Outcome::Allowed),
-                Fact::mission_ended("m", "completed"),
-            ],
-            "0",
-        ),
+        (vec![outcome(Outcome::Allowed), answer(Some(Answer::Deny))], "0"),
+        (vec![outcome(Outcome::Denied), answer(Some(Answer::Allow))], "7.5"),
+        (vec![answer(Some(Answer::Allow)), outcome(Outcome::Abandoned)], "7.5"),
+        (vec![outcome(Outcome::Allowed), Fact::mission_ended("other", "completed")], "7.5"),
+        (vec![outcome(Outcome::Allowed), Fact::mission_ended("m", "completed")], "0"),
     ] {
         assert_eq!(total_after(facts.clone()), expected, "{facts:?}");
     }
@@ -131,9 +91,7 @@ fn a_ledger_never_reads_the_unknown_as_zero() {
         allowed(pay(7)).truncate(),
         Fact::from_unseen_answer("elsewhere", Some(Answer::Allow)).in_mission("m"),
         Fact::from_event("audit.recorded", json!({ "action": "Pay" })).in_mission("m"),
-        Fact::from_event("audit.recorded", json!({}))
-            .in_mission("m")
-            .truncate(),
+        Fact::from_event("audit.recorded", json!({})).in_mission("m").truncate(),
     ] {
         assert_eq!(total_after([fact.clone()]), "unknown", "{fact:?}");
     }
@@ -180,18 +138,11 @@ fn a_busy_ledger_stays_small_and_never_undercounts() {
         policy
             .observe(Fact::from_outcome(
                 &act,
-                if second % 2 == 0 {
-                    Outcome::Asked
-                } else {
-                    Outcome::Allowed
-                },
+                if second % 2 == 0 { Outcome::Asked } else { Outcome::Allowed },
             ))
             .unwrap();
         let (counted, real) = (total(&mut policy).parse().unwrap(), second.min(WINDOW));
-        assert!(
-            (real..=real + WINDOW / 64).contains(&counted),
-            "{counted} at {second}"
-        );
+        assert!((real..=real + WINDOW / 64).contains(&counted), "{counted} at {second}");
         assert!(policy.state_bytes() < 5 * 1024);
         policy.advance(Duration::from_secs(1));
     }
@@ -239,31 +190,14 @@ impl Policy for Careless {
 #[test]
 fn an_unhandled_act_asks_and_a_careless_policy_faults() {
     let mut policy = Harness::<Careless>::new(json!({})).unwrap();
-    let Verdict::Ask(ask) = policy.decide(&pay(1)).unwrap().verdict else {
-        panic!()
-    };
-    assert_eq!(
-        ask.summary,
-        "`aauth:assistant@agent.example` wants to use `Pay`."
-    );
+    let Verdict::Ask(ask) = policy.decide(&pay(1)).unwrap().verdict else { panic!() };
+    assert_eq!(ask.summary, "`aauth:assistant@agent.example` wants to use `Pay`.");
     for (request, cause) in [
         (Request::update("More."), "its `lookback` is `None`"),
-        (
-            Request::completion("Done."),
-            "wrote state outside `observe`",
-        ),
-        (
-            Request::auth_token("https://a.example", ["read"]),
-            "`scopes` goes beyond",
-        ),
+        (Request::completion("Done."), "wrote state outside `observe`"),
+        (Request::auth_token("https://a.example", ["read"]), "`scopes` goes beyond"),
     ] {
-        assert!(
-            policy
-                .decide(&request)
-                .unwrap_err()
-                .to_string()
-                .contains(cause)
-        );
+        assert!(policy.decide(&request).unwrap_err().to_string().contains(cause));
     }
 }
 
@@ -277,19 +211,13 @@ fn any_serde_type_serves_as_settings() {
     let prepared = Loose::prepare(r#"{"limit": 1.5, "anything": {"a": [1]}}"#).unwrap();
     assert_eq!(
         Loose::load(prepared).unwrap(),
-        Loose {
-            limit: Amount::with_decimals(15, 1),
-            anything: json!({ "a": [1] })
-        }
+        Loose { limit: Amount::with_decimals(15, 1), anything: json!({ "a": [1] }) }
     );
     assert_eq!(
         Loose::prepare(r#"{"limit": -1}"#).unwrap_err().to_string(),
         "setting `limit`: amount `-1` is negative"
     );
-    assert_eq!(
-        Loose::prepare("{}").unwrap_err().to_string(),
-        "settings: missing field `limit`"
-    );
+    assert_eq!(Loose::prepare("{}").unwrap_err().to_string(), "settings: missing field `limit`");
 }
 
 #[test]
@@ -299,27 +227,15 @@ fn claims_and_rounds_are_typed() {
             "subagent_token",
             json!({ "sub": "aauth:a+b@x.example", "parent_agent": "aauth:a@x.example" }),
         )
-        .with_token(
-            "upstream_token",
-            json!({ "aud": ["https://r.example"], "scope": "a b" }),
-        )
+        .with_token("upstream_token", json!({ "aud": ["https://r.example"], "scope": "a b" }))
         .with_reply("Why?", "Because.")
         .with_round(Round::Revised)
         .with_round(Round::Waited(3));
-    assert_eq!(
-        request.subagent().unwrap().parent_agent(),
-        Some("aauth:a@x.example")
-    );
-    assert_eq!(
-        request.upstream().unwrap().audience(),
-        Some("https://r.example")
-    );
+    assert_eq!(request.subagent().unwrap().parent_agent(), Some("aauth:a@x.example"));
+    assert_eq!(request.upstream().unwrap().audience(), Some("https://r.example"));
     assert!(request.upstream().unwrap().scopes().eq(["a", "b"]));
     assert_eq!((request.reply_to("Why?"), request.waited()), (None, 3));
     let document = request.to_json().unwrap();
     assert_eq!(document["subagent"], "aauth:a+b@x.example");
-    assert_eq!(
-        document["rounds"],
-        json!([{ "kind": "waited", "seconds": 3 }])
-    );
+    assert_eq!(document["rounds"], json!([{ "kind": "waited", "seconds": 3 }]));
 }

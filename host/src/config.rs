@@ -150,7 +150,8 @@ impl Config {
     }
 
     fn check(&self) -> Result<()> {
-        let identifier = |issuer| check_server_identifier(issuer, self.development).map_err(anyhow::Error::msg);
+        let identifier =
+            |issuer| check_server_identifier(issuer, self.development).map_err(anyhow::Error::msg);
         identifier(&self.issuer).context("`issuer`")?;
         let mut issuers = HashSet::new();
         for PersonServer { issuer, .. } in &self.person_servers {
@@ -208,7 +209,9 @@ impl TryFrom<String> for ComponentSource {
     fn try_from(text: String) -> Result<Self, String> {
         match text.strip_prefix("builtin:") {
             Some("rules") => Ok(Self::BuiltinRules),
-            Some(_) => Err(format!("unknown component `{text}`; the built-in one is `builtin:rules`")),
+            Some(_) => {
+                Err(format!("unknown component `{text}`; the built-in one is `builtin:rules`"))
+            }
             None => Ok(Self::File(text.into())),
         }
     }

@@ -85,7 +85,9 @@ pub fn read_or_create_private(path: &Path, make: impl FnOnce() -> String) -> Res
         let created = staged(path, make().as_bytes())
             .and_then(|file| Ok(file.persist_noclobber(path)?))
             .and_then(|_| std::fs::File::open(directory_of(path))?.sync_all());
-        if let Err(error) = created && error.kind() != ErrorKind::AlreadyExists {
+        if let Err(error) = created
+            && error.kind() != ErrorKind::AlreadyExists
+        {
             return Err(error).with_context(|| format!("cannot create `{}`", path.display()));
         }
     }

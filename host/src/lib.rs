@@ -1,20 +1,20 @@
 //! Steward, an AAuth supervision server. The `steward` command is its interface; this library
 //! is that command's insides and promises no stability.
 
-pub mod clock;
-pub mod encoding;
-pub mod policy;
-pub mod protocol;
-pub mod signature;
 pub mod cache;
+pub mod clock;
 pub mod config;
 pub mod discovery;
+pub mod encoding;
 pub mod files;
+pub mod journal;
 pub mod keyed_lock;
 pub mod limits;
-pub mod sandbox;
-pub mod tls;
-pub mod journal;
-pub mod store;
+pub mod policy;
+pub mod protocol;
 pub mod rate;
+pub mod sandbox;
+pub mod signature;
+pub mod store;
 pub mod supervise;
+pub mod tls;

@@ -39,7 +39,8 @@ pub fn acceptor(config: &config::Tls) -> Result<TlsAcceptor> {
 /// A client that trusts the system's authorities, and those in `ca_files`.
 pub fn client<'a>(ca_files: impl IntoIterator<Item = &'a Path>) -> Result<reqwest::ClientBuilder> {
     install_provider();
-    let mut builder = reqwest::Client::builder().user_agent(concat!("steward/", env!("CARGO_PKG_VERSION")));
+    let mut builder =
+        reqwest::Client::builder().user_agent(concat!("steward/", env!("CARGO_PKG_VERSION")));
     for path in ca_files {
         for certificate in read_certificates(path)? {
             builder = builder.tls_certs_merge([reqwest::Certificate::from_der(&certificate)?]);

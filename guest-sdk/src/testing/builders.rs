@@ -31,10 +31,7 @@ impl Request {
         tools: impl IntoIterator<Item = &'a str>,
         resources: impl IntoIterator<Item = &'a str>,
     ) -> Self {
-        let tool = |name: &str| Tool {
-            name: name.into(),
-            description: format!("Runs {name}."),
-        };
+        let tool = |name: &str| Tool { name: name.into(), description: format!("Runs {name}.") };
         Self::of(Act::Proposal(Terms {
             description: description.into(),
             tools: tools.into_iter().map(tool).collect(),
@@ -54,9 +51,7 @@ impl Request {
 
     /// A request for a person token.
     pub fn person_token(resource: &str) -> Self {
-        Self::of(Act::PersonToken(PersonToken {
-            resource: resource.into(),
-        }))
+        Self::of(Act::PersonToken(PersonToken { resource: resource.into() }))
     }
 
     /// A request for an auth token.
@@ -80,24 +75,15 @@ impl Request {
     /// Puts the act under the mission with this identifier.
     #[must_use]
     pub fn in_mission(self, s256: &str) -> Self {
-        let mission = Mission {
-            s256: s256.into(),
-            agent: self.agent.clone(),
-            ..Mission::default()
-        };
-        Self {
-            mission: Some(mission),
-            ..self
-        }
+        let mission =
+            Mission { s256: s256.into(), agent: self.agent.clone(), ..Mission::default() };
+        Self { mission: Some(mission), ..self }
     }
 
     /// Makes it another agent's act.
     #[must_use]
     pub fn by_agent(self, agent: &str) -> Self {
-        Self {
-            agent: agent.into(),
-            ..self
-        }
+        Self { agent: agent.into(), ..self }
     }
 
     /// Sets the person's attributes.
@@ -110,10 +96,7 @@ impl Request {
     /// Forwards a token as `member`, such as `subagent_token`.
     #[must_use]
     pub fn with_token(mut self, member: &str, claims: Value) -> Self {
-        self.tokens.push(Token {
-            member: member.into(),
-            claims: claims.into(),
-        });
+        self.tokens.push(Token { member: member.into(), claims: claims.into() });
         self
     }
 
@@ -127,34 +110,20 @@ impl Request {
     /// Appends the agent's reply to a question.
     #[must_use]
     pub fn with_reply(self, question: &str, reply: &str) -> Self {
-        self.with_round(Round::Clarified {
-            question: question.into(),
-            reply: reply.into(),
-        })
+        self.with_round(Round::Clarified { question: question.into(), reply: reply.into() })
     }
 
     /// Appends a reviewer's answer.
     #[must_use]
     pub fn with_review(self, queue: &str, answer: Answer) -> Self {
         let (queue, reviewer) = (queue.into(), "reviewer-1".into());
-        self.with_round(Round::Reviewed {
-            queue,
-            reviewer,
-            answer,
-            note: None,
-        })
+        self.with_round(Round::Reviewed { queue, reviewer, answer, note: None })
     }
 
     /// Meters an auth token. Panics on another act.
     #[must_use]
     pub fn with_budget(self, amount: u64, unit: &str, decimals: u8) -> Self {
-        self.edit_token(|token| {
-            token.budget = Some(Budget {
-                amount,
-                unit: unit.into(),
-                decimals,
-            })
-        })
+        self.edit_token(|token| token.budget = Some(Budget { amount, unit: unit.into(), decimals }))
     }
 
     /// Gives an auth token its R3 document. Panics on another act.
@@ -169,10 +138,7 @@ impl Request {
         self.edit_token(|token| token.justification = Some(justification.into()))
     }
 
-    #[expect(
-        clippy::panic,
-        reason = "a test that builds an impossible act should fail"
-    )]
+    #[expect(clippy::panic, reason = "a test that builds an impossible act should fail")]
     fn edit_token(mut self, edit: impl FnOnce(&mut AuthToken)) -> Self {
         match &mut self.act {
             Act::AuthToken(token) => edit(token),
@@ -209,34 +175,20 @@ impl Fact {
     /// The person's answer to an act; `None` abandons it.
     pub fn from_answer(request: &Request, answer: Option<Answer>) -> Self {
         let (sdi, seen) = (request.sdi.clone(), Some(request.clone()));
-        let resolved = Resolved {
-            sdi,
-            request: seen,
-            answer,
-            chosen: None,
-            reason: None,
-        };
+        let resolved = Resolved { sdi, request: seen, answer, chosen: None, reason: None };
         Self::of(FactKind::Resolved(resolved), Some(request))
     }
 
     /// The person's answer to an act that never reached the server.
     pub fn from_unseen_answer(sdi: &str, answer: Option<Answer>) -> Self {
-        let resolved = Resolved {
-            sdi: sdi.into(),
-            request: None,
-            answer,
-            chosen: None,
-            reason: None,
-        };
+        let resolved =
+            Resolved { sdi: sdi.into(), request: None, answer, chosen: None, reason: None };
         Self::of(FactKind::Resolved(resolved), None)
     }
 
     /// An event, such as `audit.recorded`, with its members.
     pub fn from_event(name: &str, members: Value) -> Self {
-        Self {
-            extra: members.into(),
-            ..Self::of(FactKind::Event(name.into()), None)
-        }
+        Self { extra: members.into(), ..Self::of(FactKind::Event(name.into()), None) }
     }
 
     /// The start of a mission.
@@ -253,10 +205,7 @@ impl Fact {
     /// Puts the fact under the mission with this identifier.
     #[must_use]
     pub fn in_mission(self, s256: &str) -> Self {
-        Self {
-            mission_s256: Some(s256.into()),
-            ..self
-        }
+        Self { mission_s256: Some(s256.into()), ..self }
     }
 
     /// Empties what the server empties in a fact that is too large.
@@ -268,21 +217,14 @@ impl Fact {
             _ => None,
         };
         if let Some(request) = request {
-            request
-                .tokens
-                .iter_mut()
-                .for_each(|token| token.claims = Json::default());
+            request.tokens.iter_mut().for_each(|token| token.claims = Json::default());
             match &mut request.act {
                 Act::Permission(act) => act.parameters = Json::default(),
                 Act::AuthToken(act) => act.r3 = act.r3.as_ref().map(|_| Json::default()),
                 _ => {}
             }
         }
-        Self {
-            truncated: true,
-            extra: Json::default(),
-            ..self
-        }
+        Self { truncated: true, extra: Json::default(), ..self }
     }
 
     pub(super) fn with_grant(mut self, grant: Grant) -> Self {

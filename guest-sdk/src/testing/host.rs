@@ -18,8 +18,7 @@ impl Host {
     /// Runs `call` with this host behind the imports.
     pub fn enter<T>(&mut self, call: impl FnOnce() -> T) -> T {
         let now = self.now;
-        self.state
-            .retain(|_, (_, expires_at)| expires_at.is_none_or(|at| at > now));
+        self.state.retain(|_, (_, expires_at)| expires_at.is_none_or(|at| at > now));
         self.written = false;
         CURRENT.set(std::mem::take(self));
         let result = call();
@@ -34,11 +33,7 @@ pub(crate) fn get(key: &str) -> Option<Vec<u8>> {
 
 pub(crate) fn keys(prefix: &str) -> Vec<String> {
     CURRENT.with_borrow(|host| {
-        host.state
-            .keys()
-            .filter(|key| key.starts_with(prefix))
-            .cloned()
-            .collect()
+        host.state.keys().filter(|key| key.starts_with(prefix)).cloned().collect()
     })
 }
 

@@ -33,16 +33,8 @@ impl<P: Policy> Harness<P> {
     /// Configures the policy, or says why it refuses the settings.
     pub fn new(settings: Value) -> Result<Self> {
         let (prepared, lookback) = policy::configure::<P>(&settings.to_string())?;
-        let host = host::Host {
-            now: START,
-            ..Default::default()
-        };
-        Ok(Self {
-            prepared,
-            lookback,
-            host,
-            policy: PhantomData,
-        })
+        let host = host::Host { now: START, ..Default::default() };
+        Ok(Self { prepared, lookback, host, policy: PhantomData })
     }
 
     /// Decides an act at the harness's time, and leaves no trace of it.
@@ -118,25 +110,16 @@ impl<P: Policy> Harness<P> {
 
     /// The size of the keys and values in the policy's state.
     pub fn state_bytes(&self) -> usize {
-        self.host
-            .state
-            .iter()
-            .map(|(key, (value, _))| key.len() + value.len())
-            .sum()
+        self.host.state.iter().map(|(key, (value, _))| key.len() + value.len()).sum()
     }
 
     fn stamped(&self, request: &Request) -> Request {
-        Request {
-            now: self.host.now,
-            issued_at: self.host.now,
-            ..request.clone()
-        }
+        Request { now: self.host.now, issued_at: self.host.now, ..request.clone() }
     }
 
     /// Loads the policy afresh, as the server does.
     fn call<T>(&mut self, call: impl FnOnce(&P) -> Result<T>) -> Result<T> {
-        self.host
-            .enter(|| call(&policy::load(self.prepared.clone())?))
+        self.host.enter(|| call(&policy::load(self.prepared.clone())?))
     }
 }
 
@@ -154,18 +137,12 @@ fn check_grant(act: &Act, grant: &Grant) -> Result<()> {
     let terms = proposed.cloned().unwrap_or_default();
     let scopes = grant.scopes.as_ref();
     let checks = [
-        (
-            "scopes",
-            scopes.is_none_or(|scopes| requested.is_some_and(|all| narrows(scopes, all))),
-        ),
+        ("scopes", scopes.is_none_or(|scopes| requested.is_some_and(|all| narrows(scopes, all)))),
         (
             "expires_at",
             grant.expires_at.is_none() || proposed.is_some() || act.resource().is_some(),
         ),
-        (
-            "description",
-            grant.description.is_none() || proposed.is_some(),
-        ),
+        ("description", grant.description.is_none() || proposed.is_some()),
         ("tools", narrows(&names(&grant.tools), &names(&terms.tools))),
         ("resources", narrows(&grant.resources, &terms.resources)),
     ];

@@ -81,7 +81,10 @@ impl Egress {
 impl Rules {
     /// A name is checked when it is resolved; a literal address never reaches the resolver.
     fn admit(&self, url: &Url) -> Result<()> {
-        ensure!(url.scheme() == "https" || (self.development && url.scheme() == "http"), "not https");
+        ensure!(
+            url.scheme() == "https" || (self.development && url.scheme() == "http"),
+            "not https"
+        );
         match url.host() {
             Some(Host::Domain(_)) => Ok(()),
             Some(Host::Ipv4(address)) => self.admit_address(address.into()),
@@ -110,7 +113,8 @@ impl Resolve for Resolver {
             let addresses: Vec<_> = match rules.resolve.get(name.as_str()) {
                 Some(configured) => vec![*configured],
                 None => {
-                    let found: Vec<_> = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
+                    let found: Vec<_> =
+                        tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
                     found.iter().try_for_each(|address| rules.admit_address(address.ip()))?;
                     found
                 }
@@ -131,7 +135,11 @@ fn is_public(address: IpAddr) -> bool {
 fn is_public_v4(address: Ipv4Addr) -> bool {
     let special = matches!(
         address.octets(),
-        [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [192, 88, 99, _] | [198, 18 | 19, ..]
+        [0 | 224.., ..]
+            | [100, 64..=127, ..]
+            | [192, 0, 0, _]
+            | [192, 88, 99, _]
+            | [198, 18 | 19, ..]
     );
     !(special
         || address.is_private()

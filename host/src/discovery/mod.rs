@@ -79,8 +79,13 @@ impl Discovery {
         }
     }
 
-    async fn refresh(&self, identifier: &str, issuer: Arc<Issuer>) -> Result<Arc<Published>, SignatureError> {
-        let (egress, fetches, identifier) = (self.egress.clone(), Arc::clone(&self.fetches), identifier.to_owned());
+    async fn refresh(
+        &self,
+        identifier: &str,
+        issuer: Arc<Issuer>,
+    ) -> Result<Arc<Published>, SignatureError> {
+        let (egress, fetches, identifier) =
+            (self.egress.clone(), Arc::clone(&self.fetches), identifier.to_owned());
         // Its own task, or a client that hangs up would spend the minute's fetch on nothing.
         let refreshed = tokio::spawn(async move {
             let _alone = issuer.fetching.lock().await;
@@ -120,19 +125,25 @@ fn unavailable() -> SignatureError {
     SignatureCode::InvalidKey.because("the person server's keys could not be fetched")
 }
 
-async fn fetch(egress: &Egress, issuer: &str) -> Result<(Published, std::time::Duration), SignatureError> {
+async fn fetch(
+    egress: &Egress,
+    issuer: &str,
+) -> Result<(Published, std::time::Duration), SignatureError> {
     let failed = |document: &str, cause: String| {
         tracing::warn!(issuer, document, ?cause, "key discovery failed");
         unavailable()
     };
     let metadata = egress.get(&format!("{issuer}/.well-known/{PERSON_SERVER_DOCUMENT}")).await;
     let metadata = metadata.map_err(|error| failed("metadata", format!("{error:#}")))?;
-    let metadata: Value = serde_json::from_slice(&metadata.body).map_err(|error| failed("metadata", error.to_string()))?;
+    let metadata: Value = serde_json::from_slice(&metadata.body)
+        .map_err(|error| failed("metadata", error.to_string()))?;
     let text = |member: &str| metadata.get(member).and_then(Value::as_str);
     match text("issuer") {
         None => return Err(SignatureCode::IssuerMissing.because("the metadata has no `issuer`")),
         Some(stated) if stated != issuer => {
-            return Err(SignatureCode::IssuerMismatch.because("the metadata names another `issuer`"));
+            return Err(
+                SignatureCode::IssuerMismatch.because("the metadata names another `issuer`")
+            );
         }
         Some(_) => {}
     }

@@ -76,7 +76,8 @@ mod tests {
             (vec![("expires", "0")], 0),
         ];
         for (lines, seconds) in cases {
-            let line = |(name, value): &(&str, &str)| (name.parse().unwrap(), value.parse().unwrap());
+            let line =
+                |(name, value): &(&str, &str)| (name.parse().unwrap(), value.parse().unwrap());
             let headers = lines.iter().map(line).collect();
             assert_eq!(freshness(&headers, SystemTime::UNIX_EPOCH).as_secs(), seconds, "{lines:?}");
         }

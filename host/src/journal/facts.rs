@@ -12,7 +12,12 @@ pub struct Whose {
 }
 
 impl Situation {
-    pub fn request(&self, submission: Submission, whose: &Whose, mission: Option<&MissionRecord>) -> Request {
+    pub fn request(
+        &self,
+        submission: Submission,
+        whose: &Whose,
+        mission: Option<&MissionRecord>,
+    ) -> Request {
         Request {
             sdi: submission.sdi,
             issued_at: submission.issued_at,
@@ -60,7 +65,12 @@ impl Entry {
     }
 
     /// None for the entries that policies do not observe.
-    pub fn fact(&self, whose: &Whose, mission: Option<&MissionRecord>, shown_limit: usize) -> Result<Option<Fact>, Problem> {
+    pub fn fact(
+        &self,
+        whose: &Whose,
+        mission: Option<&MissionRecord>,
+        shown_limit: usize,
+    ) -> Result<Option<Fact>, Problem> {
         let mut shown = 0;
         let mut request_of = |situation: &Situation| {
             let request = situation.request(situation.submission(&self.payload)?, whose, mission);
@@ -82,15 +92,13 @@ impl Entry {
                     NoticeKind::Approved(mission) => FactKind::MissionApproved(mission),
                     NoticeKind::Terminated { reason, .. } => FactKind::MissionEnded { reason },
                     NoticeKind::Event { name, .. } => FactKind::Event(name),
-                    NoticeKind::Resolved(resolution) => {
-                        FactKind::Resolved {
-                            sdi: resolution.sdi,
-                            request: self.situation().map(request_of).transpose()?,
-                            answer: resolution.answer,
-                            chosen: self.resolved().and_then(|resolved| resolved.chosen.clone()),
-                            reason: resolution.reason,
-                        }
-                    }
+                    NoticeKind::Resolved(resolution) => FactKind::Resolved {
+                        sdi: resolution.sdi,
+                        request: self.situation().map(request_of).transpose()?,
+                        answer: resolution.answer,
+                        chosen: self.resolved().and_then(|resolved| resolved.chosen.clone()),
+                        reason: resolution.reason,
+                    },
                 };
                 // The act and the event each have the limit to themselves.
                 shown = shown.max(self.payload.len());

@@ -48,7 +48,13 @@ impl MissionRecord {
     }
 
     /// The record after the last word on an update, if that changes it.
-    pub fn with_update(&self, sdi: &str, description: &str, accepted: bool, seq: i64) -> Option<Self> {
+    pub fn with_update(
+        &self,
+        sdi: &str,
+        description: &str,
+        accepted: bool,
+        seq: i64,
+    ) -> Option<Self> {
         let mut changed = self.clone();
         match (changed.updates.iter_mut().find(|update| update.sdi == sdi), accepted) {
             (None, true) => changed.updates.push(Update {

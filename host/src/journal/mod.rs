@@ -75,7 +75,9 @@ pub enum Effect {
     Noted,
     /// A replay under a new `id`. It is kept, and no policy observes it.
     Repeated,
-    Issued { token: String },
+    Issued {
+        token: String,
+    },
     Resolved(Box<Resolved>),
 }
 

@@ -172,7 +172,8 @@ fn ask_or_allow(
     if r3_missing {
         summaries.push("The resource's own account of this operation was not forwarded.");
     }
-    let advised = |answer| asks.iter().filter(|(_, ask)| ask.recommendation == Some(answer)).count();
+    let advised =
+        |answer| asks.iter().filter(|(_, ask)| ask.recommendation == Some(answer)).count();
     let recommendation = if advised(Answer::Deny) > 0 {
         Some(Answer::Deny)
     } else {

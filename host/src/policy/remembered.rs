@@ -34,11 +34,8 @@ impl Offer {
 
 /// The usual choices beside "this act only". Outside a mission, `mission` would mean the same.
 pub fn usual_offers(request: &Request) -> Vec<Offer> {
-    let offer = |value: &str, label: &str, reach| Offer {
-        value: value.into(),
-        label: label.into(),
-        reach,
-    };
+    let offer =
+        |value: &str, label: &str, reach| Offer { value: value.into(), label: label.into(), reach };
     let mission = offer("mission", "Every act of this kind under this mission", Reach::Mission);
     let always = offer("always", "Every act of this kind by this agent", Reach::Always);
     if request.mission.is_some() { vec![mission, always] } else { vec![always] }
@@ -195,11 +192,16 @@ impl Memory {
         let caller = Caller::of(request);
         let mission = request.mission.as_ref().map(|mission| &mission.s256);
         let reaching = |covers: &str, usual: bool| {
-            self.0.get(covers).into_iter().flatten().filter(|remembered| {
-                remembered.usual == usual
-                    && remembered.caller == caller
-                    && remembered.mission_s256.as_ref().is_none_or(|own| Some(own) == mission)
-            }).collect::<Vec<_>>()
+            self.0
+                .get(covers)
+                .into_iter()
+                .flatten()
+                .filter(|remembered| {
+                    remembered.usual == usual
+                        && remembered.caller == caller
+                        && remembered.mission_s256.as_ref().is_none_or(|own| Some(own) == mission)
+                })
+                .collect::<Vec<_>>()
         };
         let usual = reaching(&usual_covers(&request.act), true);
         // The person refused this kind of act itself, whatever any policy makes of it.

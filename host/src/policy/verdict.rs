@@ -81,7 +81,9 @@ impl Interlude {
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Allow(Grant),
-    Deny { reason: Option<String> },
+    Deny {
+        reason: Option<String>,
+    },
     Ask(Ask),
     #[serde(untagged)]
     Open(Interlude),

@@ -70,7 +70,12 @@ impl<'a> Granted<'a> {
         // An agent may propose a tool with no description, but an approved one must have one.
         let described = |tool: &Tool| Tool {
             name: tool.name.clone(),
-            description: if tool.description.trim().is_empty() { &tool.name } else { &tool.description }.clone(),
+            description: if tool.description.trim().is_empty() {
+                &tool.name
+            } else {
+                &tool.description
+            }
+            .clone(),
         };
         Self {
             description: Some(grant.description.as_ref().unwrap_or(&proposed.description)),
@@ -96,7 +101,8 @@ pub fn decision_body(sdi: &str, act: &Act, ruling: &Ruling) -> String {
             body.recommendation = *recommendation;
             // Always written out: without options a person server may offer all three usual ones.
             body.apply_options = vec![ApplyOption { value: "once", label: "This act only" }];
-            let offered = offers.iter().map(|offer| ApplyOption { value: &offer.value, label: &offer.label });
+            let offered =
+                offers.iter().map(|offer| ApplyOption { value: &offer.value, label: &offer.label });
             body.apply_options.extend(offered);
             // Always written out too, or the person would be shown the agent's own list of tools.
             body.proposed = matches!(act, Act::Proposal(_)).then(|| Granted::new(grant, act));

@@ -25,8 +25,10 @@ impl InteractionCode {
             'O' => '0',
             other => other,
         };
-        let code: String = typed.trim().chars().filter(|symbol| *symbol != '-').map(canonical).collect();
-        (code.len() == LENGTH && code.bytes().all(|byte| SYMBOLS.contains(&byte))).then_some(Self(code))
+        let code: String =
+            typed.trim().chars().filter(|symbol| *symbol != '-').map(canonical).collect();
+        (code.len() == LENGTH && code.bytes().all(|byte| SYMBOLS.contains(&byte)))
+            .then_some(Self(code))
     }
 
     pub fn as_str(&self) -> &str {

@@ -33,10 +33,16 @@ pub struct Notice {
 #[derive(Clone, Debug, PartialEq)]
 pub enum NoticeKind {
     Approved(Arc<Mission>),
-    Terminated { s256: String, reason: String },
+    Terminated {
+        s256: String,
+        reason: String,
+    },
     Resolved(Resolution),
     /// `token` identifies an issued token, which counts once however often it is reported.
-    Event { name: &'static str, token: Option<String> },
+    Event {
+        name: &'static str,
+        token: Option<String>,
+    },
 }
 
 impl NoticeKind {

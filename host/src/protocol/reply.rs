@@ -17,9 +17,14 @@ impl AgentReply {
     pub fn parse(body: &[u8]) -> Result<Self, Problem> {
         let mut members = Members::parse(body, "the body")?;
         match members.required::<String>("action")?.as_str() {
-            "clarification_response" => members.required("clarification_response").map(Self::Response),
+            "clarification_response" => {
+                members.required("clarification_response").map(Self::Response)
+            }
             "updated_request" => {
-                match ["resource_token", "presented_token"].into_iter().find(|name| !members.has(name)) {
+                match ["resource_token", "presented_token"]
+                    .into_iter()
+                    .find(|name| !members.has(name))
+                {
                     Some(absent) => Err(missing(absent)),
                     None => Ok(Self::UpdatedRequest(body.to_vec())),
                 }

@@ -50,7 +50,8 @@ impl ActSource {
             Some(members)
         };
         self.path == other.path
-            && (self.body == other.body || parsed(self).is_some_and(|own| Some(own) == parsed(other)))
+            && (self.body == other.body
+                || parsed(self).is_some_and(|own| Some(own) == parsed(other)))
     }
 }
 
@@ -64,7 +65,9 @@ impl Submission {
 
     pub(super) fn proposal(mut members: Members) -> Result<Self, Problem> {
         if members.has("action") {
-            return Err(Problem::invalid("a proposal has no `action`; name the mission in the path"));
+            return Err(Problem::invalid(
+                "a proposal has no `action`; name the mission in the path",
+            ));
         }
         let tokens = decode_tokens(&mut members, &["agent_token"])?;
         let act = Act::Proposal(Terms {
@@ -102,7 +105,9 @@ impl Submission {
                 let act = Act::Permission {
                     action: members.text("action")?,
                     description: members.optional("description")?,
-                    parameters: members.object("parameters")?.unwrap_or_else(|| EMPTY_OBJECT.into()),
+                    parameters: members
+                        .object("parameters")?
+                        .unwrap_or_else(|| EMPTY_OBJECT.into()),
                 };
                 (act, decode_tokens(&mut members, &[])?)
             }

@@ -73,7 +73,9 @@ impl Program {
     pub fn configure(&self, settings: &str) -> Call<Setup> {
         self.call(&mut State::default(), 0, None, |policy, store| {
             let setup = v0_1::configure(policy, store, settings)?;
-            Ok(setup.and_then(|setup| within(setup.prepared.len(), self.limits.prepared_bytes).map(|()| setup)))
+            Ok(setup.and_then(|setup| {
+                within(setup.prepared.len(), self.limits.prepared_bytes).map(|()| setup)
+            }))
         })
     }
 
@@ -87,7 +89,9 @@ impl Program {
     ) -> Call<Decision> {
         self.call(state, request.now, None, |policy, store| {
             let decided = v0_1::decide(policy, store, prepared, request, owns)?;
-            Ok(decided.and_then(|(decision, size)| within(size, self.limits.result_bytes).map(|()| decision)))
+            Ok(decided.and_then(|(decision, size)| {
+                within(size, self.limits.result_bytes).map(|()| decision)
+            }))
         })
     }
 
@@ -113,7 +117,13 @@ impl Program {
         export: impl FnOnce(&Policy, &mut Store<Guest>) -> wasmtime::Result<Result<T, String>>,
     ) -> Call<T> {
         let limits = &self.limits;
-        let guest = Guest { limits: Arc::clone(limits), state: std::mem::take(state), now, edit, usage: Usage::default() };
+        let guest = Guest {
+            limits: Arc::clone(limits),
+            state: std::mem::take(state),
+            now,
+            edit,
+            usage: Usage::default(),
+        };
         let mut store = Store::new(self.entry.engine(), guest);
         store.limiter(|guest| guest);
         // One more tick, since the first may come at once.
@@ -165,7 +175,10 @@ impl Guest {
         self.state.keys(prefix, self.now)
     }
 
-    pub fn write(&mut self, change: impl FnOnce(&mut StateEdit, &mut State)) -> wasmtime::Result<()> {
+    pub fn write(
+        &mut self,
+        change: impl FnOnce(&mut StateEdit, &mut State),
+    ) -> wasmtime::Result<()> {
         let Some(edit) = &mut self.edit else { bail!("state was written outside `observe`") };
         change(edit, &mut self.state);
         if self.state.size() > self.limits.state_bytes {
@@ -186,7 +199,12 @@ impl Guest {
 /// A refusal traps: a guest that saw a failed `memory.grow` could go on to answer as if nothing
 /// had happened.
 impl ResourceLimiter for Guest {
-    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         let total = self.usage.memory_bytes.saturating_add(desired - current);
         if total > self.limits.memory_bytes {
             bail!("the call needs more than {} bytes of memory", self.limits.memory_bytes);
@@ -199,7 +217,12 @@ impl ResourceLimiter for Guest {
         Err(error.context("the call's memory cannot grow"))
     }
 
-    fn table_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+    fn table_growing(
+        &mut self,
+        _: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         if desired > TABLE_ELEMENTS {
             bail!("a table needs more than {TABLE_ELEMENTS} elements");
         }

@@ -44,7 +44,11 @@ pub(super) struct Turn<'a> {
 impl Compiler {
     pub fn new(limits: &Limits) -> Result<Self> {
         // The link stays true to this build when an upgrade replaces the file.
-        let executable = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        let executable = if cfg!(target_os = "linux") {
+            "/proc/self/exe".into()
+        } else {
+            std::env::current_exe()?
+        };
         Ok(Self {
             executable,
             seconds: limits.compile_seconds,
@@ -79,20 +83,25 @@ impl Turn<'_> {
             drop(input);
             child.wait_with_output().await
         });
-        let output = finished.await.map_err(|_| anyhow!("compiling took more than {seconds} s"))??;
+        let output =
+            finished.await.map_err(|_| anyhow!("compiling took more than {seconds} s"))??;
         let said = String::from_utf8_lossy(&output.stderr);
         let said = cut(said.trim().trim_start_matches("error: "), MAX_CAUSE_BYTES);
         match output.status.code() {
             Some(0) => Ok(output.stdout),
             Some(1) => bail!("{said}"),
-            _ => bail!("the compiler stopped; it may use {memory_bytes} bytes of memory ({}) {said}", output.status),
+            _ => bail!(
+                "the compiler stopped; it may use {memory_bytes} bytes of memory ({}) {said}",
+                output.status
+            ),
         }
     }
 }
 
 /// The child: wasm on standard input, machine code on standard output.
 pub fn compile_from_stdin(memory_bytes: u64, seconds: u64) -> Result<()> {
-    let limit = |resource, most| setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
+    let limit =
+        |resource, most| setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
     limit(Resource::Data, memory_bytes)?;
     limit(Resource::Core, 0)?;
     nice(NICENESS)?;
@@ -106,7 +115,8 @@ pub fn compile_from_stdin(memory_bytes: u64, seconds: u64) -> Result<()> {
     std::io::stdin().read_to_end(&mut wasm)?;
     ensure!(wasm.starts_with(b"\0asm"), "the component is not WebAssembly");
     if wasm.starts_with(CORE_MODULE_HEADER) {
-        wasm = wrap(&wasm).with_context(|| format!("the module is not a policy for `{INTERFACE}`"))?;
+        wasm =
+            wrap(&wasm).with_context(|| format!("the module is not a policy for `{INTERFACE}`"))?;
     }
     let code = engine::for_compiling()?
         .precompile_component(&wasm)

@@ -60,7 +60,8 @@ pub(super) fn for_running(limits: &Limits, slots: u32) -> Result<Engine> {
     if PoolingAllocationConfig::is_pagemap_scan_available() {
         pool.pagemap_scan(Enabled::Yes).linear_memory_keep_resident(RESIDENT_BYTES);
     }
-    let pooled = Engine::new(config().allocation_strategy(InstanceAllocationStrategy::Pooling(pool)));
+    let pooled =
+        Engine::new(config().allocation_strategy(InstanceAllocationStrategy::Pooling(pool)));
     let engine = pooled.or_else(|error| {
         tracing::warn!(%error, "no address space for the instance pool; calls will be slower");
         Engine::new(&config())

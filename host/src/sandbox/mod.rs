@@ -138,14 +138,14 @@ impl Sandbox {
         let component = unsafe { Component::deserialize_file(&self.engine, self.path_of(digest)) }
             .map_err(anyhow::Error::from)
             .context("the component cannot be loaded")?;
-        let linked = self
-            .linker
-            .instantiate_pre(&component)
-            .map_err(anyhow::Error::from)
-            .with_context(|| format!("a policy may import only `state` and `log` of `{INTERFACE}`"))?;
-        let entry = v0_1::PolicyPre::new(linked)
-            .map_err(anyhow::Error::from)
-            .with_context(|| format!("the component does not export `supervisor` of `{INTERFACE}`"))?;
+        let linked =
+            self.linker.instantiate_pre(&component).map_err(anyhow::Error::from).with_context(
+                || format!("a policy may import only `state` and `log` of `{INTERFACE}`"),
+            )?;
+        let entry =
+            v0_1::PolicyPre::new(linked).map_err(anyhow::Error::from).with_context(|| {
+                format!("the component does not export `supervisor` of `{INTERFACE}`")
+            })?;
         let program = Arc::new(Program::new(digest, entry, Arc::clone(&self.limits)));
         self.programs.insert(digest.to_owned(), Arc::clone(&program), code_size(&component));
         Ok(program)

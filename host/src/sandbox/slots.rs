@@ -51,7 +51,8 @@ struct Queue {
 impl Slots {
     pub fn new() -> Result<Self> {
         let cores = std::thread::available_parallelism()?.get();
-        let queues = Queues { shares: HashMap::new(), ready: VecDeque::new(), cores, closed: false };
+        let queues =
+            Queues { shares: HashMap::new(), ready: VecDeque::new(), cores, closed: false };
         let shared = Arc::new(Shared { queues: Mutex::new(queues), work: Condvar::new() });
         // More threads than cores, so that slow guests cannot occupy them all.
         let count = u32::try_from(cores + 2)?;
@@ -148,14 +149,16 @@ mod tests {
 
     #[test]
     fn shares_take_turns_and_a_tenant_gets_half_the_cores() {
-        let mut queues = Queues { shares: HashMap::new(), ready: VecDeque::new(), cores: 4, closed: false };
+        let mut queues =
+            Queues { shares: HashMap::new(), ready: VecDeque::new(), cores: 4, closed: false };
         for share in [Share::Tenant(1), Share::Tenant(2)] {
             for _ in 0..5 {
                 queues.shares.entry(share.clone()).or_default().jobs.push_back(Box::new(|| ()));
                 queues.review(share.clone());
             }
         }
-        let started: Vec<_> = std::iter::from_fn(|| queues.next()).map(|(share, _)| share).collect();
+        let started: Vec<_> =
+            std::iter::from_fn(|| queues.next()).map(|(share, _)| share).collect();
         assert_eq!(started, [1, 2, 1, 2].map(Share::Tenant));
     }
 }

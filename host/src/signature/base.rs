@@ -32,7 +32,8 @@ impl<'a> Subject<'a> {
         }
         let mut base = String::with_capacity(768);
         for (index, component) in covered.items.iter().enumerate() {
-            let name = component_name(component).ok_or_else(|| invalid("a component is not a string"))?;
+            let name =
+                component_name(component).ok_or_else(|| invalid("a component is not a string"))?;
             let shown = cut(name, 100);
             if covered.items.iter().take(index).any(|earlier| same_component(earlier, component)) {
                 return Err(invalid(format!("the component `{shown}` is repeated")));
@@ -40,7 +41,8 @@ impl<'a> Subject<'a> {
             let value = self
                 .value(name, component)
                 .ok_or_else(|| invalid(format!("the component `{shown}` is not in the message")))?;
-            ItemSerializer::with_buffer(&mut base, &component.bare_item).parameters(&component.params);
+            ItemSerializer::with_buffer(&mut base, &component.bare_item)
+                .parameters(&component.params);
             base.extend([": ", &value, "\n"]);
         }
         base.push_str("\"@signature-params\": ");

@@ -50,7 +50,12 @@ impl KeySet {
         Err(cause.map_or("no key has a `kid`".into(), ToString::to_string))
     }
 
-    pub(super) fn verify(&self, kid: &str, base: &[u8], signature: &[u8]) -> Result<(), SignatureError> {
+    pub(super) fn verify(
+        &self,
+        kid: &str,
+        base: &[u8],
+        signature: &[u8],
+    ) -> Result<(), SignatureError> {
         let unknown = || SignatureCode::UnknownKey.because(format!("no key `{}`", cut(kid, 100)));
         let key = self.0.get(kid).ok_or_else(unknown)?.as_ref().map_err(Clone::clone)?;
         key.verify(base, signature).map_err(|_| invalid("the signature does not verify"))
@@ -77,7 +82,8 @@ fn public_key(jwk: &Value) -> Result<PublicKey, SignatureError> {
             Ok(PublicKey::new(&ECDSA_P256_SHA256_FIXED, uncompressed))
         }
         (Some("Ed25519" | "ES256"), ..) => {
-            Err(SignatureCode::InvalidKey.because("the key's `alg` disagrees with its `kty` or `crv`"))
+            Err(SignatureCode::InvalidKey
+                .because("the key's `alg` disagrees with its `kty` or `crv`"))
         }
         _ => Err(SignatureCode::UnsupportedAlgorithm
             .because("the key's `alg` must be `Ed25519` or `ES256`")),
@@ -108,7 +114,8 @@ impl SigningKey {
         let pair = Ed25519KeyPair::from_pkcs8_maybe_unchecked(document.secret_pkcs8_der())
             .map_err(|_| anyhow!("not an Ed25519 key"))?;
         let x = base64url(pair.public_key().as_ref());
-        let kid = sha256_base64url(format!(r#"{{"crv":"Ed25519","kty":"OKP","x":"{x}"}}"#).as_bytes());
+        let kid =
+            sha256_base64url(format!(r#"{{"crv":"Ed25519","kty":"OKP","x":"{x}"}}"#).as_bytes());
         Ok(Self { pair, kid })
     }
 

@@ -18,7 +18,10 @@ impl Headers {
     pub fn get(&self, name: &str) -> Option<Cow<'_, str>> {
         let mut lines = self.0.iter().filter(|(own, _)| own == name);
         let first = Cow::Borrowed(lines.next()?.1.trim_ascii());
-        Some(lines.fold(first, |joined, (_, line)| format!("{joined}, {}", line.trim_ascii()).into()))
+        Some(
+            lines
+                .fold(first, |joined, (_, line)| format!("{joined}, {}", line.trim_ascii()).into()),
+        )
     }
 
     pub(super) fn dictionary(&self, name: &str) -> Option<Dictionary> {

@@ -78,7 +78,13 @@ impl Signer {
             headers.push("content-type", JSON);
             headers.push("content-digest", digest);
         }
-        RequestHead { method: method.into(), origin: origin.into(), path: path.into(), query: None, headers }
+        RequestHead {
+            method: method.into(),
+            origin: origin.into(),
+            path: path.into(),
+            query: None,
+            headers,
+        }
     }
 
     fn signature_key(&self, label: &str, document: &str) -> String {
@@ -87,7 +93,12 @@ impl Signer {
     }
 
     /// `Signature-Input` and `Signature` over the components that have a value.
-    fn sign(&self, label: &str, components: &[(&str, Option<&str>)], created: Timestamp) -> Headers {
+    fn sign(
+        &self,
+        label: &str,
+        components: &[(&str, Option<&str>)],
+        created: Timestamp,
+    ) -> Headers {
         let (mut base, mut names) = (String::with_capacity(768), Vec::new());
         for (name, value) in components {
             if let Some(value) = value {
@@ -95,7 +106,8 @@ impl Signer {
                 names.push(*name);
             }
         }
-        let input = format!(r#"({});created={created};keyid="{}""#, names.join(" "), self.key.kid());
+        let input =
+            format!(r#"({});created={created};keyid="{}""#, names.join(" "), self.key.kid());
         base.extend(["\"@signature-params\": ", &input]);
         let signature = STANDARD.encode(self.key.sign(base.as_bytes()));
         let mut headers = Headers::default();

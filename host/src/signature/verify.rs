@@ -115,7 +115,9 @@ fn claims(
         (field("signature-input")?, field("signature")?, field("signature-key")?);
     let mut labelled: Vec<_> = inputs
         .iter()
-        .filter_map(|(label, input)| Some((input, item(signatures.get(label)?)?, item(keys.get(label)?)?)))
+        .filter_map(|(label, input)| {
+            Some((input, item(signatures.get(label)?)?, item(keys.get(label)?)?))
+        })
         .collect();
     labelled.sort_by_key(|(.., key)| {
         (!is_jwks_uri(key), string(&key.params, "dwk") != Some(PERSON_SERVER_DOCUMENT))
@@ -129,7 +131,9 @@ fn claims(
         }
     }
     if claims.is_empty() {
-        return Err(first_error.unwrap_or_else(|| invalid("the three signature headers share no label")));
+        return Err(
+            first_error.unwrap_or_else(|| invalid("the three signature headers share no label"))
+        );
     }
     Ok(claims)
 }
@@ -142,7 +146,9 @@ fn claim(
     required: &'static [&'static str],
     now: Option<Timestamp>,
 ) -> Result<Claim, SignatureError> {
-    let (ListEntry::InnerList(covered), Some(signature)) = (input, signature.bare_item.as_byte_sequence()) else {
+    let (ListEntry::InnerList(covered), Some(signature)) =
+        (input, signature.bare_item.as_byte_sequence())
+    else {
         return Err(invalid("`signature-input` or `signature` has the wrong type"));
     };
     if let Some(name) = required.iter().find(|name| !covers_whole(covered, name)) {
@@ -154,7 +160,8 @@ fn claim(
         return Err(SignatureCode::UnsupportedScheme.because("the key's scheme must be `jwks_uri`"));
     }
     let key_parameter = |name: &str| {
-        let missing = || SignatureCode::InvalidKey.because(format!("`signature-key` has no `{name}`"));
+        let missing =
+            || SignatureCode::InvalidKey.because(format!("`signature-key` has no `{name}`"));
         string(&key.params, name).map(str::to_owned).ok_or_else(missing)
     };
     let kid = key_parameter("kid")?;
@@ -167,7 +174,13 @@ fn claim(
         kid,
         base: subject.base(input, covered)?,
         signature: signature.to_vec(),
-        fields: covered.items.iter().filter_map(component_name).filter(|name| !name.starts_with('@')).map(str::to_owned).collect(),
+        fields: covered
+            .items
+            .iter()
+            .filter_map(component_name)
+            .filter(|name| !name.starts_with('@'))
+            .map(str::to_owned)
+            .collect(),
     })
 }
 

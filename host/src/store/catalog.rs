@@ -143,7 +143,10 @@ pub(super) fn read_revision(row: &Row) -> Result<Revision> {
             component: row.get("component")?,
             settings: row.text("settings")?,
             on_fault: if row.get("deny_on_fault")? { OnFault::Deny } else { OnFault::Ask },
-            setup: Setup { prepared: row.get("prepared")?, lookback_seconds: row.optional_unsigned("lookback_seconds")? },
+            setup: Setup {
+                prepared: row.get("prepared")?,
+                lookback_seconds: row.optional_unsigned("lookback_seconds")?,
+            },
         },
         created_at: row.unsigned("created_at")?,
         created_by: row.get("created_by")?,
@@ -151,7 +154,12 @@ pub(super) fn read_revision(row: &Row) -> Result<Revision> {
 }
 
 fn read_binding(row: &Row) -> Result<BindingRow> {
-    Ok(BindingRow { scope: row.get::<&str>("scope")?.parse()?, name: row.get("name")?, role: read_role(row)?, revision: row.get("revision")? })
+    Ok(BindingRow {
+        scope: row.get::<&str>("scope")?.parse()?,
+        name: row.get("name")?,
+        role: read_role(row)?,
+        revision: row.get("revision")?,
+    })
 }
 
 pub(super) fn read_tenant(row: &Row) -> Result<Tenant> {
@@ -165,7 +173,12 @@ pub(super) fn read_tenant(row: &Row) -> Result<Tenant> {
 }
 
 pub(super) fn read_server(row: &Row) -> Result<ServerRow> {
-    Ok(ServerRow { issuer: row.get("issuer")?, name: row.get("name")?, auto_connect: row.get("auto_connect")?, jwks: row.get("jwks")? })
+    Ok(ServerRow {
+        issuer: row.get("issuer")?,
+        name: row.get("name")?,
+        auto_connect: row.get("auto_connect")?,
+        jwks: row.get("jwks")?,
+    })
 }
 
 /// A change to the catalog. It holds the generation's row, so changes take turns.
@@ -179,7 +192,8 @@ impl Store {
     /// None if the generation is still `known`.
     pub async fn catalog_since(&self, known: i64) -> Result<Option<CatalogRows>> {
         let read_server_row = |row: &Row| Ok((row.get("generation")?, row.get("open_to_all")?));
-        let (generation, open_to_all) = self.reader.one(sql!("SELECT * FROM server"), read_server_row).await?;
+        let (generation, open_to_all) =
+            self.reader.one(sql!("SELECT * FROM server"), read_server_row).await?;
         if generation == known {
             return Ok(None);
         }
@@ -188,7 +202,10 @@ impl Store {
             open_to_all,
             servers: self.reader.all(sql!("SELECT * FROM person_servers"), read_server).await?,
             tenants: self.reader.all(sql!("SELECT * FROM tenants"), read_tenant).await?,
-            bindings: self.reader.all(sql!("SELECT * FROM bindings WHERE generation > $1", known), read_binding).await?,
+            bindings: self
+                .reader
+                .all(sql!("SELECT * FROM bindings WHERE generation > $1", known), read_binding)
+                .await?,
         }))
     }
 
@@ -196,16 +213,27 @@ impl Store {
         self.reader.optional(sql!("SELECT * FROM revisions WHERE id = $1", id), read_revision).await
     }
 
-    pub async fn latest_revision_by(&self, scope: Scope, name: &str, author: &str) -> Result<Option<Revision>> {
+    pub async fn latest_revision_by(
+        &self,
+        scope: Scope,
+        name: &str,
+        author: &str,
+    ) -> Result<Option<Revision>> {
         let query = sql!(
             "SELECT * FROM revisions WHERE scope = $1 AND name = $2 AND created_by = $3 ORDER BY id DESC LIMIT 1",
-            scope.to_string(), name, author,
+            scope.to_string(),
+            name,
+            author,
         );
         self.reader.optional(query, read_revision).await
     }
 
     pub async fn component(&self, digest: &str) -> Result<Option<Vec<u8>>> {
-        self.reader.optional(sql!("SELECT wasm FROM components WHERE digest = $1", digest), |row| row.get("wasm")).await
+        self.reader
+            .optional(sql!("SELECT wasm FROM components WHERE digest = $1", digest), |row| {
+                row.get("wasm")
+            })
+            .await
     }
 
     pub async fn edit_catalog(&self) -> Result<CatalogEdit<'_>> {
@@ -224,7 +252,9 @@ impl CatalogEdit<'_> {
     pub async fn add_component(&mut self, digest: &str, wasm: &[u8]) -> Result<()> {
         let query = sql!(
             "INSERT INTO components (digest, size, wasm) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
-            digest, wasm.len(), wasm,
+            digest,
+            wasm.len(),
+            wasm,
         );
         self.transaction.execute(query).await.map(drop)
     }
@@ -245,7 +275,8 @@ impl CatalogEdit<'_> {
             let displace = sql!(
                 "UPDATE bindings SET revision = NULL, generation = $2
                  WHERE scope = $1 AND NOT guardrail AND revision IS NOT NULL",
-                &scope, self.generation,
+                &scope,
+                self.generation,
             );
             self.transaction.execute(displace).await?;
         }
@@ -262,7 +293,9 @@ impl CatalogEdit<'_> {
     pub async fn unbind(&mut self, scope: Scope, name: &str) -> Result<()> {
         let query = sql!(
             "UPDATE bindings SET revision = NULL, generation = $3 WHERE scope = $1 AND name = $2",
-            scope.to_string(), name, self.generation,
+            scope.to_string(),
+            name,
+            self.generation,
         );
         self.transaction.execute(query).await.map(drop)
     }

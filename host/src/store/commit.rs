@@ -65,10 +65,17 @@ impl Store {
 
 fn job(commit: Commit, done: oneshot::Sender<Result<(), CommitError>>) -> Result<Job> {
     let Commit { person, generation, entries, changes } = commit;
-    let (head, head_at) = entries.last().map_or((person.head, person.head_at), |last| (last.seq, last.at));
+    let (head, head_at) =
+        entries.last().map_or((person.head, person.head_at), |last| (last.seq, last.at));
     let mut job = Job {
         person: person.id,
-        swap: [person.id.into(), person.head.into(), head.into(), head_at.into(), generation.into()],
+        swap: [
+            person.id.into(),
+            person.head.into(),
+            head.into(),
+            head_at.into(),
+            generation.into(),
+        ],
         rows: entries.iter().map(|entry| journal::row(person, entry)).collect::<Result<_>>()?,
         bytes: entries.iter().map(|entry| entry.payload.len()).sum(),
         statements: Vec::new(),

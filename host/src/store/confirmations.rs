@@ -36,7 +36,9 @@ pub struct Confirmation {
 }
 
 fn read_confirmation(row: &Row) -> Result<Confirmation> {
-    let Some(code) = InteractionCode::parse(row.get("code")?) else { bail!("a stored code is damaged") };
+    let Some(code) = InteractionCode::parse(row.get("code")?) else {
+        bail!("a stored code is damaged")
+    };
     Ok(Confirmation {
         id: row.get("id")?,
         code,
@@ -60,7 +62,8 @@ fn read_confirmation(row: &Row) -> Result<Confirmation> {
 impl Store {
     /// Does nothing if the request's `id`, or by chance the code, is there already.
     pub async fn add_confirmation(&self, new: &Confirmation) -> Result<()> {
-        let query = sql!(
+        let query =
+            sql!(
             "INSERT INTO confirmations (id, code, issuer, request_id, subject, tenant, server_name,
                  state, failures, expires_at, request, payload)
              VALUES ($1, $2, $3, $4, $5, $6, $7, 'open', 0, $8, $9, $10) ON CONFLICT DO NOTHING",
@@ -72,29 +75,49 @@ impl Store {
     }
 
     pub async fn confirmation(&self, id: &str) -> Result<Option<Confirmation>> {
-        self.reader.optional(sql!("SELECT * FROM confirmations WHERE id = $1", id), read_confirmation).await
+        self.reader
+            .optional(sql!("SELECT * FROM confirmations WHERE id = $1", id), read_confirmation)
+            .await
     }
 
-    pub async fn confirmation_by_code(&self, code: &InteractionCode) -> Result<Option<Confirmation>> {
-        self.reader.optional(sql!("SELECT * FROM confirmations WHERE code = $1", code.as_str()), read_confirmation).await
+    pub async fn confirmation_by_code(
+        &self,
+        code: &InteractionCode,
+    ) -> Result<Option<Confirmation>> {
+        self.reader
+            .optional(
+                sql!("SELECT * FROM confirmations WHERE code = $1", code.as_str()),
+                read_confirmation,
+            )
+            .await
     }
 
-    pub async fn confirmation_by_request(&self, issuer: &str, id: &str) -> Result<Option<Confirmation>> {
-        let query = sql!("SELECT * FROM confirmations WHERE issuer = $1 AND request_id = $2", issuer, id);
+    pub async fn confirmation_by_request(
+        &self,
+        issuer: &str,
+        id: &str,
+    ) -> Result<Option<Confirmation>> {
+        let query =
+            sql!("SELECT * FROM confirmations WHERE issuer = $1 AND request_id = $2", issuer, id);
         self.reader.optional(query, read_confirmation).await
     }
 
     pub async fn count_open_confirmations(&self, issuer: &str, now: Timestamp) -> Result<u64> {
         let query = sql!(
             "SELECT COUNT(*) AS open FROM confirmations WHERE issuer = $1 AND state = 'open' AND expires_at > $2",
-            issuer, now,
+            issuer,
+            now,
         );
         self.reader.one(query, |row| row.unsigned("open")).await
     }
 
     /// True for the one browser that uses the code first.
     pub async fn consume_code(&self, id: &str, visit: &str) -> Result<bool> {
-        let query = sql!("UPDATE confirmations SET visit = $2 WHERE id = $1 AND state = 'open' AND visit IS NULL", id, visit);
+        let query = sql!(
+            "UPDATE confirmations SET visit = $2 WHERE id = $1 AND state = 'open' AND visit IS NULL",
+            id,
+            visit
+        );
         self.change_confirmation(id, query).await
     }
 
@@ -103,7 +126,8 @@ impl Store {
             "UPDATE confirmations SET failures = failures + 1,
                  state = CASE WHEN failures + 1 >= $2 THEN 'failed' ELSE state END
              WHERE id = $1 AND state = 'open'",
-            id, most,
+            id,
+            most,
         );
         self.change_confirmation(id, query).await.map(drop)
     }
@@ -111,12 +135,16 @@ impl Store {
     /// Closes it as refused or failed. False if it was no longer open.
     pub async fn close_confirmation(&self, id: &str, state: ConfirmationState) -> Result<bool> {
         let state = if state == ConfirmationState::Refused { "refused" } else { "failed" };
-        let query = sql!("UPDATE confirmations SET state = $2 WHERE id = $1 AND state = 'open'", id, state);
+        let query =
+            sql!("UPDATE confirmations SET state = $2 WHERE id = $1 AND state = 'open'", id, state);
         self.change_confirmation(id, query).await
     }
 
     pub async fn delete_confirmations(&self, expired_before: Timestamp) -> Result<()> {
-        self.writer.execute(sql!("DELETE FROM confirmations WHERE expires_at < $1", expired_before)).await.map(drop)
+        self.writer
+            .execute(sql!("DELETE FROM confirmations WHERE expires_at < $1", expired_before))
+            .await
+            .map(drop)
     }
 
     async fn change_confirmation(&self, id: &str, query: Query) -> Result<bool> {

@@ -7,7 +7,9 @@ use anyhow::{Context, Result};
 use futures_util::TryStreamExt;
 use serde::de::DeserializeOwned;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgRow};
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow, SqliteSynchronous};
+use sqlx::sqlite::{
+    SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow, SqliteSynchronous,
+};
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Decode, PgPool, Postgres, Row as _, SqlSafeStr, SqlStr, Sqlite,
     SqlitePool, Type,
@@ -105,8 +107,14 @@ pub(super) enum Row {
     Postgres(PgRow),
 }
 
-pub(super) trait Column<'r>: Decode<'r, Sqlite> + Type<Sqlite> + Decode<'r, Postgres> + Type<Postgres> {}
-impl<'r, T: Decode<'r, Sqlite> + Type<Sqlite> + Decode<'r, Postgres> + Type<Postgres>> Column<'r> for T {}
+pub(super) trait Column<'r>:
+    Decode<'r, Sqlite> + Type<Sqlite> + Decode<'r, Postgres> + Type<Postgres>
+{
+}
+impl<'r, T: Decode<'r, Sqlite> + Type<Sqlite> + Decode<'r, Postgres> + Type<Postgres>> Column<'r>
+    for T
+{
+}
 
 impl Row {
     pub fn get<'r, T: Column<'r>>(&'r self, column: &str) -> Result<T> {
@@ -127,7 +135,8 @@ impl Row {
     }
 
     pub fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
-        serde_json::from_slice(self.get(column)?).with_context(|| format!("a stored `{column}` is damaged"))
+        serde_json::from_slice(self.get(column)?)
+            .with_context(|| format!("a stored `{column}` is damaged"))
     }
 }
 
@@ -206,14 +215,22 @@ impl Pool {
         Ok(either!(self, pool => bound!(text, values).execute(pool).await?.rows_affected()))
     }
 
-    pub async fn all<T>(&self, Query { text, values }: Query, read: impl Fn(&Row) -> Result<T>) -> Result<Vec<T>> {
+    pub async fn all<T>(
+        &self,
+        Query { text, values }: Query,
+        read: impl Fn(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
         either!(self, pool => {
             let rows = bound!(text, values).fetch_all(pool).await?;
             rows.into_iter().map(|row| read(&row.into())).collect()
         })
     }
 
-    pub async fn optional<T>(&self, query: Query, read: impl Fn(&Row) -> Result<T>) -> Result<Option<T>> {
+    pub async fn optional<T>(
+        &self,
+        query: Query,
+        read: impl Fn(&Row) -> Result<T>,
+    ) -> Result<Option<T>> {
         Ok(self.all(query, read).await?.into_iter().next())
     }
 
@@ -222,7 +239,11 @@ impl Pool {
     }
 
     /// Hands over one row at a time, for as long as `more` returns true.
-    pub async fn each(&self, Query { text, values }: Query, mut more: impl FnMut(&Row) -> Result<bool>) -> Result<()> {
+    pub async fn each(
+        &self,
+        Query { text, values }: Query,
+        mut more: impl FnMut(&Row) -> Result<bool>,
+    ) -> Result<()> {
         either!(self, pool => {
             let mut rows = bound!(text, values).fetch(pool);
             while let Some(row) = rows.try_next().await? && more(&row.into())? {}
@@ -242,7 +263,11 @@ impl Transaction {
         Ok(either!(self, open => bound!(text, values).execute(&mut **open).await?.rows_affected()))
     }
 
-    pub async fn optional<T>(&mut self, Query { text, values }: Query, read: impl Fn(&Row) -> Result<T>) -> Result<Option<T>> {
+    pub async fn optional<T>(
+        &mut self,
+        Query { text, values }: Query,
+        read: impl Fn(&Row) -> Result<T>,
+    ) -> Result<Option<T>> {
         either!(self, open => {
             let rows = bound!(text, values).fetch_all(&mut **open).await?;
             rows.into_iter().next().map(|row| read(&row.into())).transpose()
@@ -254,7 +279,12 @@ impl Transaction {
     }
 
     /// Runs `before VALUES (…), (…) after` with one group for each row.
-    pub async fn execute_rows(&mut self, before: &'static str, rows: &[&[Value]], after: &'static str) -> Result<u64> {
+    pub async fn execute_rows(
+        &mut self,
+        before: &'static str,
+        rows: &[&[Value]],
+        after: &'static str,
+    ) -> Result<u64> {
         let mut text = format!("{before} VALUES ");
         let mut values = Vec::new();
         for row in rows {
@@ -299,5 +329,7 @@ pub(super) fn database_error(error: &anyhow::Error) -> Option<&dyn sqlx::error::
 
 /// Another writer got there first: a unique key is taken, or PostgreSQL broke a deadlock.
 pub(super) fn is_conflict(error: &anyhow::Error) -> bool {
-    database_error(error).is_some_and(|error| error.is_unique_violation() || error.code().as_deref() == Some("40P01"))
+    database_error(error).is_some_and(|error| {
+        error.is_unique_violation() || error.code().as_deref() == Some("40P01")
+    })
 }

@@ -28,7 +28,9 @@ pub(super) fn row(person: &PersonRow, entry: &Entry) -> Result<Vec<Value>> {
         .or(entry.resolved().map(|resolved| (&resolved.sdi, RESOLUTION_STEP)));
     let (request_id, token) = match &entry.record.what {
         What::Notice { id, effect: Effect::Issued { token }, .. } => (Some(id), Some(token)),
-        What::Notice { id, .. } | What::Connected { id, .. } | What::Disconnected { id } => (Some(id), None),
+        What::Notice { id, .. } | What::Connected { id, .. } | What::Disconnected { id } => {
+            (Some(id), None)
+        }
         What::Step(_) | What::AnswerRevoked { .. } | What::AttributesSet { .. } => (None, None),
     };
     let mut record = Vec::with_capacity(2048);
@@ -54,7 +56,12 @@ pub(super) fn row(person: &PersonRow, entry: &Entry) -> Result<Vec<Value>> {
 }
 
 pub(super) fn read_entry(row: &Row) -> Result<Entry> {
-    Ok(Entry { seq: row.get("seq")?, at: row.unsigned("at")?, record: row.json("record")?, payload: row.text("payload")? })
+    Ok(Entry {
+        seq: row.get("seq")?,
+        at: row.unsigned("at")?,
+        record: row.json("record")?,
+        payload: row.text("payload")?,
+    })
 }
 
 pub(super) fn read_located(row: &Row) -> Result<Located> {
@@ -63,16 +70,29 @@ pub(super) fn read_located(row: &Row) -> Result<Located> {
 
 impl Store {
     pub async fn entry(&self, person: i64, seq: i64) -> Result<Option<Entry>> {
-        let query = sql!("SELECT seq, at, record, payload FROM journal WHERE person = $1 AND seq = $2", person, seq);
+        let query = sql!(
+            "SELECT seq, at, record, payload FROM journal WHERE person = $1 AND seq = $2",
+            person,
+            seq
+        );
         self.reader.optional(query, read_entry).await
     }
 
     /// The entries from `first` to `last`, or as many of them as fit in one read.
-    pub async fn entries(&self, person: i64, first: i64, last: i64, most: usize) -> Result<Vec<Entry>> {
+    pub async fn entries(
+        &self,
+        person: i64,
+        first: i64,
+        last: i64,
+        most: usize,
+    ) -> Result<Vec<Entry>> {
         let query = sql!(
             "SELECT seq, at, record, payload FROM journal
              WHERE person = $1 AND seq >= $2 AND seq <= $3 ORDER BY seq LIMIT $4",
-            person, first, last, most,
+            person,
+            first,
+            last,
+            most,
         );
         let (mut entries, mut bytes) = (Vec::new(), 0);
         self.reader
@@ -88,7 +108,8 @@ impl Store {
     pub async fn first_step(&self, issuer: &str, sdi: &str) -> Result<Option<Located>> {
         let query = sql!(
             "SELECT person, seq, at, record, payload FROM journal WHERE sdi = $1 AND issuer = $2 AND step = 0",
-            sdi, issuer,
+            sdi,
+            issuer,
         );
         self.reader.optional(query, read_located).await
     }
@@ -97,27 +118,39 @@ impl Store {
         let query = sql!(
             "SELECT person, seq, at, record, payload FROM journal
              WHERE sdi = $1 AND issuer = $2 AND step >= 0 ORDER BY step DESC LIMIT 1",
-            sdi, issuer,
+            sdi,
+            issuer,
         );
         self.reader.optional(query, read_located).await
     }
 
     /// The steps and the resolution of every act under this `sdi`, at any person server.
     pub async fn entries_of_sdi(&self, sdi: &str) -> Result<Vec<Located>> {
-        let query = sql!("SELECT person, seq, at, record, payload FROM journal WHERE sdi = $1 ORDER BY person, seq", sdi);
+        let query = sql!(
+            "SELECT person, seq, at, record, payload FROM journal WHERE sdi = $1 ORDER BY person, seq",
+            sdi
+        );
         self.reader.all(query, read_located).await
     }
 
     pub async fn has_resolution(&self, issuer: &str, sdi: &str) -> Result<bool> {
-        self.exists(sql!("SELECT 1 FROM journal WHERE sdi = $1 AND issuer = $2 AND step = $3", sdi, issuer, RESOLUTION_STEP)).await
+        self.exists(sql!(
+            "SELECT 1 FROM journal WHERE sdi = $1 AND issuer = $2 AND step = $3",
+            sdi,
+            issuer,
+            RESOLUTION_STEP
+        ))
+        .await
     }
 
     pub async fn has_request_id(&self, issuer: &str, id: &str) -> Result<bool> {
-        self.exists(sql!("SELECT 1 FROM journal WHERE request_id = $1 AND issuer = $2", id, issuer)).await
+        self.exists(sql!("SELECT 1 FROM journal WHERE request_id = $1 AND issuer = $2", id, issuer))
+            .await
     }
 
     pub async fn has_token(&self, person: i64, token: &str) -> Result<bool> {
-        self.exists(sql!("SELECT 1 FROM journal WHERE person = $1 AND token = $2", person, token)).await
+        self.exists(sql!("SELECT 1 FROM journal WHERE person = $1 AND token = $2", person, token))
+            .await
     }
 
     /// Where a new fold begins: at `since`, or at the oldest active mission if that is earlier.

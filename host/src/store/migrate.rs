@@ -15,7 +15,9 @@ pub(super) async fn run(pool: &Pool) -> Result<()> {
     if transaction.is_postgres() {
         transaction.execute(sql!("SELECT pg_advisory_xact_lock($1)", ADVISORY_LOCK)).await?;
     }
-    transaction.define("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)").await?;
+    transaction
+        .define("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)")
+        .await?;
     let latest = sql!("SELECT COALESCE(MAX(version), 0) AS version FROM migrations");
     let version = usize::try_from(transaction.one(latest, |row| row.unsigned("version")).await?)?;
     ensure!(

@@ -21,7 +21,9 @@ use anyhow::{Context, Result, ensure};
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
-pub use catalog::{BindingRow, CatalogEdit, CatalogRows, NewRevision, Revision, Role, Scope, ServerRow, Tenant};
+pub use catalog::{
+    BindingRow, CatalogEdit, CatalogRows, NewRevision, Revision, Role, Scope, ServerRow, Tenant,
+};
 pub use commit::{Change, Checkpoint, Commit, CommitError};
 pub use confirmations::{Confirmation, ConfirmationState};
 pub use journal::Located;
@@ -55,7 +57,12 @@ impl Store {
                 let opening = || format!("cannot open `{}`", path.display());
                 // SQLite gives its other files the mode of this one.
                 if !path.exists() {
-                    OpenOptions::new().create(true).append(true).mode(0o600).open(path).with_context(opening)?;
+                    OpenOptions::new()
+                        .create(true)
+                        .append(true)
+                        .mode(0o600)
+                        .open(path)
+                        .with_context(opening)?;
                 }
                 Pool::sqlite(path).await.with_context(opening)?
             }
@@ -71,7 +78,11 @@ impl Store {
 
         let (signals, failing) = (Arc::<Signals>::default(), Arc::<AtomicBool>::default());
         let (commits, jobs) = mpsc::unbounded_channel();
-        let group = writer::Writer { pool: writer.clone(), signals: Arc::clone(&signals), failing: Arc::clone(&failing) };
+        let group = writer::Writer {
+            pool: writer.clone(),
+            signals: Arc::clone(&signals),
+            failing: Arc::clone(&failing),
+        };
         tokio::spawn(group.run(jobs));
         let listener = signals.listen(&reader);
         Ok(Self { writer, reader, commits, signals, failing, listener })

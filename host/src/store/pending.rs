@@ -52,11 +52,19 @@ impl Store {
 
     /// The act whose latest step is this entry.
     pub async fn pending_at(&self, person: i64, seq: i64) -> Result<Option<PendingAct>> {
-        self.reader.optional(sql!(select_pending!("WHERE person = $1 AND seq = $2"), person, seq), read_pending).await
+        self.reader
+            .optional(
+                sql!(select_pending!("WHERE person = $1 AND seq = $2"), person, seq),
+                read_pending,
+            )
+            .await
     }
 
     pub async fn open_acts_of(&self, person: i64) -> Result<Vec<PendingAct>> {
-        let query = sql!(select_pending!("WHERE person = $1 AND due_millis IS NOT NULL ORDER BY seq"), person);
+        let query = sql!(
+            select_pending!("WHERE person = $1 AND due_millis IS NOT NULL ORDER BY seq"),
+            person
+        );
         self.reader.all(query, read_pending).await
     }
 
@@ -69,14 +77,16 @@ impl Store {
                 "WHERE due_millis IS NOT NULL AND $1 NOT LIKE '%,' || person || ',%'
                  ORDER BY due_millis, seq LIMIT $2"
             ),
-            except, most,
+            except,
+            most,
         );
         self.reader.all(query, read_pending).await
     }
 
     /// Acts that wait for a reviewer, the soonest due first.
     pub async fn awaiting_review(&self, queue: &str, most: usize) -> Result<Vec<PendingAct>> {
-        let query = sql!(select_pending!("WHERE queue = $1 ORDER BY due_millis LIMIT $2"), queue, most);
+        let query =
+            sql!(select_pending!("WHERE queue = $1 ORDER BY due_millis LIMIT $2"), queue, most);
         self.reader.all(query, read_pending).await
     }
 

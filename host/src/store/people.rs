@@ -32,7 +32,11 @@ pub(super) fn read_person(row: &Row) -> Result<PersonRow> {
     Ok(PersonRow {
         id: row.get("id")?,
         whose: read_whose(row)?,
-        profile: Profile { connected: row.get("connected")?, tenant: row.get("tenant")?, attributes: row.text("attributes")? },
+        profile: Profile {
+            connected: row.get("connected")?,
+            tenant: row.get("tenant")?,
+            attributes: row.text("attributes")?,
+        },
         head: row.get("head")?,
         head_at: row.unsigned("head_at")?,
     })
@@ -40,7 +44,11 @@ pub(super) fn read_person(row: &Row) -> Result<PersonRow> {
 
 impl Store {
     pub async fn person(&self, whose: &Whose) -> Result<Option<PersonRow>> {
-        let query = sql!("SELECT * FROM people WHERE issuer = $1 AND subject = $2", &whose.issuer, &whose.subject);
+        let query = sql!(
+            "SELECT * FROM people WHERE issuer = $1 AND subject = $2",
+            &whose.issuer,
+            &whose.subject
+        );
         self.reader.optional(query, read_person).await
     }
 
@@ -56,14 +64,18 @@ impl Store {
         let insert = sql!(
             "INSERT INTO people (id, issuer, subject, connected, head, head_at, attributes)
              VALUES ($1, $2, $3, FALSE, 0, 0, $4) ON CONFLICT DO NOTHING",
-            random_id(), &whose.issuer, &whose.subject, EMPTY_OBJECT.as_bytes(),
+            random_id(),
+            &whose.issuer,
+            &whose.subject,
+            EMPTY_OBJECT.as_bytes(),
         );
         self.writer.execute(insert).await?;
         self.person(whose).await?.context("a person who was just added is gone")
     }
 
     pub async fn mission(&self, person: i64, s256: &str) -> Result<Option<MissionRecord>> {
-        let query = sql!("SELECT record FROM missions WHERE person = $1 AND s256 = $2", person, s256);
+        let query =
+            sql!("SELECT record FROM missions WHERE person = $1 AND s256 = $2", person, s256);
         self.reader.optional(query, |row| row.json("record")).await
     }
 
@@ -74,7 +86,8 @@ impl Store {
 
     /// One that cannot be read counts as none, since the journal can make it again.
     pub async fn checkpoint(&self, person: i64, revision: i64) -> Result<Option<Checkpoint>> {
-        let query = sql!("SELECT * FROM checkpoints WHERE person = $1 AND revision = $2", person, revision);
+        let query =
+            sql!("SELECT * FROM checkpoints WHERE person = $1 AND revision = $2", person, revision);
         let read = |row: &Row| {
             let (first_seq, last_seq) = (row.get("first_seq")?, row.get("last_seq")?);
             let state = postcard::from_bytes(row.get("state")?).ok();

@@ -34,7 +34,11 @@ pub(super) struct Signals {
 
 impl Default for Signals {
     fn default() -> Self {
-        Self { shards: std::array::from_fn(|_| Notify::new()), any_pending: Notify::new(), catalog: Notify::new() }
+        Self {
+            shards: std::array::from_fn(|_| Notify::new()),
+            any_pending: Notify::new(),
+            catalog: Notify::new(),
+        }
     }
 }
 

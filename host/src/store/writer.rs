@@ -37,7 +37,10 @@ impl Writer {
         while let Some(first) = jobs.recv().await {
             let mut bytes = first.bytes;
             let mut batch = vec![first];
-            while batch.len() < MAX_BATCH && bytes < MAX_BATCH_BYTES && let Ok(job) = jobs.try_recv() {
+            while batch.len() < MAX_BATCH
+                && bytes < MAX_BATCH_BYTES
+                && let Ok(job) = jobs.try_recv()
+            {
                 bytes += job.bytes;
                 batch.push(job);
             }
@@ -103,7 +106,8 @@ impl Writer {
                 }
             }
         }
-        let topics: Vec<_> = batch.iter().flat_map(|job| &job.pending_ids).map(|id| Topic::Pending(id)).collect();
+        let topics: Vec<_> =
+            batch.iter().flat_map(|job| &job.pending_ids).map(|id| Topic::Pending(id)).collect();
         self.signals.commit(transaction, &topics).await?;
         Ok(true)
     }

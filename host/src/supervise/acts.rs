@@ -12,7 +12,9 @@ use crate::journal::{
     About, Entry, FirstResponse, MissionRecord, Open, OpenRound, Record, Run, Situation, Step,
     StepResult, What,
 };
-use crate::policy::{Act, Closing, Combined, Interlude, MAX_TEXT_BYTES, OwnedRound, Request, Ruling, cut};
+use crate::policy::{
+    Act, Closing, Combined, Interlude, MAX_TEXT_BYTES, OwnedRound, Request, Ruling, cut,
+};
 use crate::protocol::{ActSource, Code, JSON, Problem, Submission, decision_body};
 use crate::signature::{Answered, SignedResponse};
 use crate::store::{Change, PendingRow};
@@ -65,7 +67,12 @@ impl Supervisor {
     }
 
     /// What a step answers to `answered`. The first response goes out again if it fits.
-    pub(super) fn reply_of(&self, entry: &Entry, answered: &Answered, signed_at: u64) -> Result<Reply> {
+    pub(super) fn reply_of(
+        &self,
+        entry: &Entry,
+        answered: &Answered,
+        signed_at: u64,
+    ) -> Result<Reply> {
         let step = entry.step().context("a step was expected")?;
         if let StepResult::Open(open) = &step.result {
             return Ok(Reply::Deferred(self.deferral(step, open)));
@@ -90,13 +97,20 @@ impl Supervisor {
 }
 
 impl Turn<'_> {
-    async fn submit(&mut self, request: &Verified, submission: &Submission, likely_repeat: bool) -> Result<Reply> {
+    async fn submit(
+        &mut self,
+        request: &Verified,
+        submission: &Submission,
+        likely_repeat: bool,
+    ) -> Result<Reply> {
         self.require_connected()?;
         if likely_repeat {
             self.require_care()?;
         }
         let source = ActSource { path: request.head.path.clone(), body: request.body.clone() };
-        if self.careful && let Some(reply) = self.repeat(request, &source, &submission.sdi).await? {
+        if self.careful
+            && let Some(reply) = self.repeat(request, &source, &submission.sdi).await?
+        {
             return Ok(reply);
         }
         let act = OpenAct {
@@ -111,11 +125,18 @@ impl Turn<'_> {
         self.step(act, Some(request), None).await
     }
 
-    async fn repeat(&self, request: &Verified, source: &ActSource, sdi: &str) -> Result<Option<Reply>> {
+    async fn repeat(
+        &self,
+        request: &Verified,
+        source: &ActSource,
+        sdi: &str,
+    ) -> Result<Option<Reply>> {
         let store = &self.supervisor.store;
         let Some(latest) = store.latest_step(&request.issuer, sdi).await? else { return Ok(None) };
-        let source_of = |entry: &Entry| entry.situation().map(|situation| situation.source(&entry.payload));
-        let mut is_same = source_of(&latest.entry).is_some_and(|current| current.same_as(source, &[]));
+        let source_of =
+            |entry: &Entry| entry.situation().map(|situation| situation.source(&entry.payload));
+        let mut is_same =
+            source_of(&latest.entry).is_some_and(|current| current.same_as(source, &[]));
         if !is_same && let Some(first) = store.first_step(&request.issuer, sdi).await? {
             let (first, current) = (source_of(&first.entry), source_of(&latest.entry));
             let updated = current.filter(|current| Some(current) != first.as_ref());
@@ -125,7 +146,8 @@ impl Turn<'_> {
         if !is_same || latest.person != self.person() {
             return Err(Problem::invalid("this `sdi` belongs to a different request").into());
         }
-        let mut reply = self.supervisor.reply_of(&latest.entry, &request.answered, latest.entry.at)?;
+        let mut reply =
+            self.supervisor.reply_of(&latest.entry, &request.answered, latest.entry.at)?;
         if let Reply::Deferred(deferral) = &mut reply {
             deferral.is_repeat = true;
         }
@@ -133,8 +155,21 @@ impl Turn<'_> {
     }
 
     /// Runs every binding on current state, or takes the host's `closing`, and records the result.
-    pub async fn step(&mut self, act: OpenAct, cause: Option<&Verified>, closing: Option<Closing>) -> Result<Reply> {
-        let OpenAct { source, submission, number, pending_id, rounds, clarifications, first_request } = act;
+    pub async fn step(
+        &mut self,
+        act: OpenAct,
+        cause: Option<&Verified>,
+        closing: Option<Closing>,
+    ) -> Result<Reply> {
+        let OpenAct {
+            source,
+            submission,
+            number,
+            pending_id,
+            rounds,
+            clarifications,
+            first_request,
+        } = act;
         let (supervisor, about) = (self.supervisor, about(&submission));
         let mission = self.mission(about.mission_s256.as_deref()).await?;
         if about.mission_s256.is_some() && mission.is_none() {
@@ -160,18 +195,22 @@ impl Turn<'_> {
         };
         let request = Arc::new(situation.request(submission, self.whose(), mission.as_deref()));
         let too_large = situation.shown_bytes(&payload, &request) > supervisor.limits.shown_bytes;
-        let (runs, result) = match closing.or_else(|| host_denial(&request, mission.as_deref(), too_large)) {
-            Some(closing) => (Vec::new(), StepResult::Closed(closing)),
-            None => self.run_policies(&request, &situation, &first_request, &mut draft).await?,
-        };
+        let (runs, result) =
+            match closing.or_else(|| host_denial(&request, mission.as_deref(), too_large)) {
+                Some(closing) => (Vec::new(), StepResult::Closed(closing)),
+                None => self.run_policies(&request, &situation, &first_request, &mut draft).await?,
+            };
 
-        let pending_id = pending_id.or_else(|| matches!(result, StepResult::Open(_)).then(random_token));
+        let pending_id =
+            pending_id.or_else(|| matches!(result, StepResult::Open(_)).then(random_token));
         let step = Step { sdi: request.sdi.clone(), number, pending_id, situation, runs, result };
         draft.changes.extend(pending_row(&step, cause.is_some()).map(Change::Pending));
         let (reply, response) = match &step.result {
             StepResult::Open(open) => (Reply::Deferred(supervisor.deferral(&step, open)), None),
             StepResult::Closed(Closing { ruling, .. }) => {
-                if let (Act::Update(text), Ruling::Allow(_), Some(mission)) = (&request.act, ruling, &mission) {
+                if let (Act::Update(text), Ruling::Allow(_), Some(mission)) =
+                    (&request.act, ruling, &mission)
+                {
                     let updated = mission.with_update(&step.sdi, text, true, step.situation.seq);
                     draft.changes.extend(updated.map(Arc::new).map(Change::Mission));
                 }
@@ -183,7 +222,10 @@ impl Turn<'_> {
         };
         let (verdict, faults) = (step.result.name(), faults_of(&step.runs));
         let request_head = cause.map(|cause| cause.head.clone());
-        draft.append(Record { about, what: What::Step(Box::new(step)), request: request_head, response }, payload);
+        draft.append(
+            Record { about, what: What::Step(Box::new(step)), request: request_head, response },
+            payload,
+        );
         self.commit(draft).await?;
 
         let (sdi, act) = (request.sdi.as_str(), request.act.name());
@@ -210,7 +252,10 @@ impl Turn<'_> {
         };
         let seconds = round.as_ref().map_or(0, |round| u64::from(round.interlude.seconds()));
         let due_millis = self.supervisor.clock.millis() + seconds * 1000;
-        Ok((runs, StepResult::Open(Open { round, due_millis, first_request: first_request.clone() })))
+        Ok((
+            runs,
+            StepResult::Open(Open { round, due_millis, first_request: first_request.clone() }),
+        ))
     }
 }
 
@@ -244,12 +289,20 @@ pub(super) fn about(submission: &Submission) -> About {
 }
 
 /// The acts that are denied without a policy.
-fn host_denial(request: &Request, mission: Option<&MissionRecord>, too_large: bool) -> Option<Closing> {
+fn host_denial(
+    request: &Request,
+    mission: Option<&MissionRecord>,
+    too_large: bool,
+) -> Option<Closing> {
     // An allow would have to send the description back, and no person server takes one so long.
-    let too_long = matches!(&request.act, Act::Proposal(terms) if terms.description.len() > MAX_TEXT_BYTES);
+    let too_long =
+        matches!(&request.act, Act::Proposal(terms) if terms.description.len() > MAX_TEXT_BYTES);
     let reason = if mission.is_some_and(|mission| mission.ended.is_some()) {
         "The mission has ended."
-    } else if mission.and_then(MissionRecord::expires_at).is_some_and(|expiry| expiry <= request.now) {
+    } else if mission
+        .and_then(MissionRecord::expires_at)
+        .is_some_and(|expiry| expiry <= request.now)
+    {
         "The mission has expired."
     } else if too_large || too_long {
         "The request is too large to be supervised."
@@ -260,7 +313,13 @@ fn host_denial(request: &Request, mission: Option<&MissionRecord>, too_large: bo
 }
 
 fn pending_row(step: &Step, answers_a_request: bool) -> Option<PendingRow> {
-    let mut row = PendingRow { id: step.pending_id.clone()?, seq: step.situation.seq, due_millis: None, queue: None, delivered_at: None };
+    let mut row = PendingRow {
+        id: step.pending_id.clone()?,
+        seq: step.situation.seq,
+        due_millis: None,
+        queue: None,
+        delivered_at: None,
+    };
     match &step.result {
         StepResult::Closed(_) => row.delivered_at = answers_a_request.then_some(step.situation.now),
         StepResult::Open(open) => {

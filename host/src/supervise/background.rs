@@ -59,7 +59,10 @@ impl Supervisor {
                 let (supervisor, person) = (Arc::clone(&self), pending.person);
                 let task = running.spawn(async move {
                     if let Err(error) = supervisor.pass_deadline(&pending).await {
-                        tracing::error!(error = format!("{error:#}"), "a deadline could not be passed");
+                        tracing::error!(
+                            error = format!("{error:#}"),
+                            "a deadline could not be passed"
+                        );
                         tokio::time::sleep(RETRY_AFTER).await;
                     }
                 });
@@ -104,7 +107,9 @@ impl Supervisor {
     }
 
     async fn tidy(&self) -> anyhow::Result<()> {
-        self.store.delete_confirmations(self.clock.seconds().saturating_sub(KEEP_CONFIRMATIONS_SECONDS)).await?;
+        self.store
+            .delete_confirmations(self.clock.seconds().saturating_sub(KEEP_CONFIRMATIONS_SECONDS))
+            .await?;
         self.store.delete_unbound_checkpoints().await
     }
 }

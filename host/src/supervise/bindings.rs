@@ -31,7 +31,12 @@ pub struct BindingSpec {
 
 impl Supervisor {
     /// Compiles the component and has it check its settings. The error is for their author.
-    pub async fn check_binding(&self, scope: Scope, spec: &BindingSpec, share: Share) -> Result<NewRevision> {
+    pub async fn check_binding(
+        &self,
+        scope: Scope,
+        spec: &BindingSpec,
+        share: Share,
+    ) -> Result<NewRevision> {
         let is_name = |name: &str| {
             (1..=MAX_NAME_BYTES).contains(&name.len())
                 && name.starts_with(|first: char| first.is_ascii_alphanumeric())
@@ -41,7 +46,11 @@ impl Supervisor {
             is_name(&spec.name),
             "a binding's name is 1 to {MAX_NAME_BYTES} letters, digits, `.`, `_` or `-`, and starts with a letter or digit"
         );
-        let program = self.sandbox.install(&spec.wasm, share.clone()).await.context(spec.component_label.clone())?;
+        let program = self
+            .sandbox
+            .install(&spec.wasm, share.clone())
+            .await
+            .context(spec.component_label.clone())?;
         let (component, settings) = (program.digest().to_owned(), spec.settings.clone());
         let call = self.sandbox.run(share, move || program.configure(&settings)).await?;
         let setup = call.result.map_err(|fault| match call.usage.log.as_str() {
@@ -68,12 +77,17 @@ impl Supervisor {
         let mut checked = Vec::new();
         for spec in specs {
             let revision = self.check_binding(Scope::Operator, spec, Share::Operator).await;
-            checked.push((revision.with_context(|| format!("the policy `{}` is refused", spec.name))?, &spec.wasm));
+            checked.push((
+                revision.with_context(|| format!("the policy `{}` is refused", spec.name))?,
+                &spec.wasm,
+            ));
         }
         // Nodes that start together compare again under the lock, so only one makes revisions.
         let mut edit = self.store.edit_catalog().await?;
         self.refresh_catalog().await?;
-        let bound: Vec<_> = (self.catalog.read().bound(Scope::Operator)).map(|(name, role, id)| (name.to_owned(), role, id)).collect();
+        let bound: Vec<_> = (self.catalog.read().bound(Scope::Operator))
+            .map(|(name, role, id)| (name.to_owned(), role, id))
+            .collect();
 
         let (mut changed, mut kept) = (Vec::new(), Vec::new());
         for (name, role, id) in &bound {
@@ -86,9 +100,14 @@ impl Supervisor {
             }
         }
         for (new, wasm) in &checked {
-            let last = self.store.latest_revision_by(Scope::Operator, &new.name, CONFIGURATION).await?;
-            let is_served = kept.iter().any(|(name, role)| *role == new.role && (**name == new.name || new.role == Role::Decider));
-            let is_unchanged = last.is_some_and(|Revision { content: old, .. }| old.same_policy(new) && (old.role, old.on_fault) == (new.role, new.on_fault));
+            let last =
+                self.store.latest_revision_by(Scope::Operator, &new.name, CONFIGURATION).await?;
+            let is_served = kept.iter().any(|(name, role)| {
+                *role == new.role && (**name == new.name || new.role == Role::Decider)
+            });
+            let is_unchanged = last.is_some_and(|Revision { content: old, .. }| {
+                old.same_policy(new) && (old.role, old.on_fault) == (new.role, new.on_fault)
+            });
             if !(is_served && is_unchanged) {
                 edit.add_component(&new.component, wasm).await?;
                 edit.bind(new, self.clock.seconds(), CONFIGURATION).await?;
@@ -112,7 +131,11 @@ impl Supervisor {
     }
 
     /// A stored component's program, compiled now if need be. Never called during a person's turn.
-    pub(super) async fn compiled_program(&self, digest: &str, share: Share) -> Result<Result<Arc<Program>, Fault>> {
+    pub(super) async fn compiled_program(
+        &self,
+        digest: &str,
+        share: Share,
+    ) -> Result<Result<Arc<Program>, Fault>> {
         if let Some(ready) = self.ready_program(digest).await {
             return Ok(ready);
         }
@@ -123,7 +146,11 @@ impl Supervisor {
         Ok(installed.map_err(|error| {
             let fault = Fault { wall_clock: true, ..Fault::new(format!("{error:#}")) };
             let weight = digest.len() + fault.cause.len();
-            self.failed_compilations.insert(digest.to_owned(), (Instant::now(), fault.clone()), weight);
+            self.failed_compilations.insert(
+                digest.to_owned(),
+                (Instant::now(), fault.clone()),
+                weight,
+            );
             fault
         }))
     }

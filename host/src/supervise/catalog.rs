@@ -33,7 +33,13 @@ pub(super) struct Catalog {
 
 impl Default for Catalog {
     fn default() -> Self {
-        Self { generation: -1, strangers: None, servers: HashMap::new(), tenants: HashMap::new(), bindings: HashMap::new() }
+        Self {
+            generation: -1,
+            strangers: None,
+            servers: HashMap::new(),
+            tenants: HashMap::new(),
+            bindings: HashMap::new(),
+        }
     }
 }
 
@@ -51,7 +57,10 @@ impl Catalog {
         self.servers = rows.servers.into_iter().map(admit).collect();
         self.tenants.clear();
         for tenant in rows.tenants {
-            self.tenants.entry(tenant.issuer.clone()).or_default().insert(tenant.name.clone(), tenant);
+            self.tenants
+                .entry(tenant.issuer.clone())
+                .or_default()
+                .insert(tenant.name.clone(), tenant);
         }
         for row in rows.bindings {
             let named = self.bindings.entry(row.scope).or_default();
@@ -76,14 +85,16 @@ impl Catalog {
     pub fn lineup(&self, person: &PersonRow) -> Option<Lineup> {
         let tenant = self.tenant(&person.whose.issuer, person.profile.tenant.as_deref());
         let tenant_scope = tenant.map(|tenant| Scope::Tenant(tenant.id));
-        let own_scope = tenant.is_none_or(|tenant| tenant.own_policies).then_some(Scope::Person(person.id));
+        let own_scope =
+            tenant.is_none_or(|tenant| tenant.own_policies).then_some(Scope::Person(person.id));
         let of_role = |scopes: [Option<Scope>; 3], wanted: Role| {
             scopes.into_iter().flatten().flat_map(move |scope| {
                 let bound = self.bound(scope).filter(move |(_, role, _)| *role == wanted);
                 bound.map(move |(.., revision)| (scope, revision))
             })
         };
-        let decider = of_role([own_scope, tenant_scope, Some(Scope::Operator)], Role::Decider).next()?;
+        let decider =
+            of_role([own_scope, tenant_scope, Some(Scope::Operator)], Role::Decider).next()?;
         let guardrails = of_role([Some(Scope::Operator), tenant_scope, None], Role::Guardrail);
 
         let mut lineup = Lineup { revisions: Vec::new(), share: Share::Operator };
@@ -91,7 +102,8 @@ impl Catalog {
             lineup.revisions.push(revision);
             if scope != Scope::Operator {
                 // A member's own policy counts against the tenant, which cannot then multiply its share.
-                lineup.share = tenant.map_or(Share::Person(person.id), |tenant| Share::Tenant(tenant.id));
+                lineup.share =
+                    tenant.map_or(Share::Person(person.id), |tenant| Share::Tenant(tenant.id));
             }
         }
         Some(lineup)
@@ -101,7 +113,12 @@ impl Catalog {
 fn admit(row: ServerRow) -> (String, Arc<Admission>) {
     // Pinned keys that cannot be read verify nothing; they do not fall back to discovery.
     let pinned_keys = row.jwks.map(|jwks| KeySet::parse(&jwks).unwrap_or_default());
-    let admission = Admission { name: row.name, auto_connect: row.auto_connect, tenants: Vec::new(), pinned_keys };
+    let admission = Admission {
+        name: row.name,
+        auto_connect: row.auto_connect,
+        tenants: Vec::new(),
+        pinned_keys,
+    };
     (row.issuer, Arc::new(admission))
 }
 
@@ -125,7 +142,9 @@ impl Supervisor {
         if let Some(revision) = self.revisions.get(&id) {
             return Ok(revision);
         }
-        let revision = Arc::new(self.store.revision(id).await?.with_context(|| format!("revision {id} is missing"))?);
+        let revision = Arc::new(
+            self.store.revision(id).await?.with_context(|| format!("revision {id} is missing"))?,
+        );
         let content = &revision.content;
         let weight = size_of::<Revision>() + content.settings.len() + content.setup.prepared.len();
         self.revisions.insert(id, Arc::clone(&revision), weight);

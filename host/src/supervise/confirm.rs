@@ -36,7 +36,8 @@ impl Supervisor {
     pub async fn visit(&self, typed_code: &str, secrets: &[&str]) -> Result<Visit> {
         let confirmation = self.confirmation_of(typed_code).await?;
         let has_expired = self.clock.seconds() >= confirmation.expires_at;
-        let is_back = |secret: &&str| confirmation.visit == Some(sha256_base64url(secret.as_bytes()));
+        let is_back =
+            |secret: &&str| confirmation.visit == Some(sha256_base64url(secret.as_bytes()));
         if secrets.iter().any(is_back) {
             return Ok(Visit { confirmation, has_expired, new_secret: None });
         }
@@ -55,7 +56,9 @@ impl Supervisor {
     pub async fn unconfirmed(&self, typed_code: &str) -> Result<Confirmation> {
         let confirmation = self.confirmation_of(typed_code).await?;
         match confirmation.state {
-            ConfirmationState::Open if self.clock.seconds() < confirmation.expires_at => Ok(confirmation),
+            ConfirmationState::Open if self.clock.seconds() < confirmation.expires_at => {
+                Ok(confirmation)
+            }
             ConfirmationState::Open => Err(expired().into()),
             _ => Err(invalid_code().into()),
         }
@@ -70,7 +73,8 @@ impl Supervisor {
     }
 
     pub async fn refuse_connect(&self, confirmation: &Confirmation) -> Result<()> {
-        let was_open = self.store.close_confirmation(&confirmation.id, ConfirmationState::Refused).await?;
+        let was_open =
+            self.store.close_confirmation(&confirmation.id, ConfirmationState::Refused).await?;
         if was_open { Ok(()) } else { Err(invalid_code().into()) }
     }
 }

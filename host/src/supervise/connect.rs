@@ -44,7 +44,11 @@ pub(super) struct Accepted<'a> {
 
 impl Supervisor {
     /// Acts once on each `id`, so that a captured connect cannot undo a disconnect.
-    pub async fn connect(&self, request: &Verified, connect: &ConnectRequest) -> Result<Connection> {
+    pub async fn connect(
+        &self,
+        request: &Verified,
+        connect: &ConnectRequest,
+    ) -> Result<Connection> {
         let whose = request.whose(&connect.subject);
         if connect.action == ConnectAction::Disconnect {
             self.store.ensure_person(&whose).await?;
@@ -55,7 +59,9 @@ impl Supervisor {
         if self.store.has_request_id(&request.issuer, &connect.id).await? {
             return Ok(Connection::Connected);
         }
-        if let Some(confirmation) = self.store.confirmation_by_request(&request.issuer, &connect.id).await? {
+        if let Some(confirmation) =
+            self.store.confirmation_by_request(&request.issuer, &connect.id).await?
+        {
             return self.connection_of(confirmation);
         }
 
@@ -65,22 +71,45 @@ impl Supervisor {
         let tenant = connect.tenant.as_deref();
         let is_trusted = admission.auto_connect
             || admission.tenants.iter().any(|trusted| Some(trusted.as_str()) == tenant)
-            || self.catalog.read().tenant(&request.issuer, tenant).is_some_and(|tenant| tenant.auto_connect);
-        if !is_trusted && self.store.person(&whose).await?.is_none_or(|person| !person.profile.connected) {
+            || self
+                .catalog
+                .read()
+                .tenant(&request.issuer, tenant)
+                .is_some_and(|tenant| tenant.auto_connect);
+        if !is_trusted
+            && self.store.person(&whose).await?.is_none_or(|person| !person.profile.connected)
+        {
             let server_name = admission.name.clone().or_else(|| request.server_name.clone());
             return self.open_confirmation(request, connect, server_name).await;
         }
         self.store.ensure_person(&whose).await?;
-        let accepted = Accepted { request_id: &connect.id, tenant, head: &request.head, payload: &request.body, confirmed: None };
+        let accepted = Accepted {
+            request_id: &connect.id,
+            tenant,
+            head: &request.head,
+            payload: &request.body,
+            confirmed: None,
+        };
         let mut turn = self.turn(whose).await?;
         until_current!(turn, turn.record_connect(&accepted).await)?;
         Ok(Connection::Connected)
     }
 
-    async fn open_confirmation(&self, request: &Verified, connect: &ConnectRequest, server_name: Option<String>) -> Result<Connection> {
+    async fn open_confirmation(
+        &self,
+        request: &Verified,
+        connect: &ConnectRequest,
+        server_name: Option<String>,
+    ) -> Result<Connection> {
         let now = self.clock.seconds();
-        if self.store.count_open_confirmations(&request.issuer, now).await? >= MAX_OPEN_CONFIRMATIONS {
-            return Err(Problem::rate_limited("too many connects are waiting for confirmation", 60).into());
+        if self.store.count_open_confirmations(&request.issuer, now).await?
+            >= MAX_OPEN_CONFIRMATIONS
+        {
+            return Err(Problem::rate_limited(
+                "too many connects are waiting for confirmation",
+                60,
+            )
+            .into());
         }
         let confirmation = Confirmation {
             id: format!("{CONFIRMATION_PREFIX}{}", random_token()),
@@ -106,7 +135,9 @@ impl Supervisor {
         loop {
             let changed = self.store.changed(Topic::Pending(id));
             let connection = self.connection_of(self.owned_confirmation(issuer, id).await?)?;
-            if !matches!(connection, Connection::Unconfirmed { .. }) || !self.wait_for(changed, until).await {
+            if !matches!(connection, Connection::Unconfirmed { .. })
+                || !self.wait_for(changed, until).await
+            {
                 return Ok(connection);
             }
         }
@@ -114,11 +145,16 @@ impl Supervisor {
 
     pub async fn cancel_connect(&self, issuer: &str, id: &str) -> Result<()> {
         self.owned_confirmation(issuer, id).await?;
-        if self.store.close_confirmation(id, ConfirmationState::Failed).await? { Ok(()) } else { Err(Problem::gone().into()) }
+        if self.store.close_confirmation(id, ConfirmationState::Failed).await? {
+            Ok(())
+        } else {
+            Err(Problem::gone().into())
+        }
     }
 
     async fn owned_confirmation(&self, issuer: &str, id: &str) -> Result<Confirmation> {
-        let confirmation = self.store.confirmation(id).await?.filter(|found| found.whose.issuer == issuer);
+        let confirmation =
+            self.store.confirmation(id).await?.filter(|found| found.whose.issuer == issuer);
         Ok(confirmation.ok_or_else(Problem::unknown_pending)?)
     }
 
@@ -129,11 +165,21 @@ impl Supervisor {
             _ if now > expires_at + GRACE_SECONDS => Problem::gone(),
             ConfirmationState::Accepted => return Ok(Connection::Connected),
             ConfirmationState::Open if now < expires_at => {
-                return Ok(Connection::Unconfirmed { pending_id: id, code, is_interacting: visit.is_some() });
+                return Ok(Connection::Unconfirmed {
+                    pending_id: id,
+                    code,
+                    is_interacting: visit.is_some(),
+                });
             }
-            ConfirmationState::Open if visit.is_some() => Problem::new(Code::Abandoned, "the person did not finish confirming"),
-            ConfirmationState::Open => Problem::new(Code::Expired, "the person did not confirm in time"),
-            ConfirmationState::Refused => Problem::new(Code::UnsupportedIss, "the connect was refused"),
+            ConfirmationState::Open if visit.is_some() => {
+                Problem::new(Code::Abandoned, "the person did not finish confirming")
+            }
+            ConfirmationState::Open => {
+                Problem::new(Code::Expired, "the person did not confirm in time")
+            }
+            ConfirmationState::Refused => {
+                Problem::new(Code::UnsupportedIss, "the connect was refused")
+            }
             ConfirmationState::Failed => Problem::gone(),
         }
         .into())
@@ -149,11 +195,19 @@ impl Turn<'_> {
         }
         let tenant = tenant.map(str::to_owned);
         let mut draft = self.draft();
-        let profile = Profile { connected: true, tenant: tenant.clone(), ..self.held.row.profile.clone() };
+        let profile =
+            Profile { connected: true, tenant: tenant.clone(), ..self.held.row.profile.clone() };
         draft.changes.push(Change::Profile(profile));
         draft.changes.extend(confirmed.map(|(id, _)| Change::AcceptConfirmation(id.into())));
-        let what = What::Connected { id: request_id.into(), tenant, confirmed_by: confirmed.map(|(_, by)| by.into()) };
-        draft.append(Record { request: Some(head.clone()), ..Record::new("connect", what) }, payload.into());
+        let what = What::Connected {
+            id: request_id.into(),
+            tenant,
+            confirmed_by: confirmed.map(|(_, by)| by.into()),
+        };
+        draft.append(
+            Record { request: Some(head.clone()), ..Record::new("connect", what) },
+            payload.into(),
+        );
         self.commit(draft).await
     }
 
@@ -170,7 +224,8 @@ impl Turn<'_> {
         let profile = Profile { connected: false, ..self.held.row.profile.clone() };
         draft.changes.extend([Change::Profile(profile), Change::RefuseConfirmations]);
         let record = Record::new("disconnect", What::Disconnected { id: id.into() });
-        draft.append(Record { request: Some(request.head.clone()), ..record }, request.body.clone());
+        draft
+            .append(Record { request: Some(request.head.clone()), ..record }, request.body.clone());
         self.commit(draft).await
     }
 }

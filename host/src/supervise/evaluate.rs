@@ -53,17 +53,28 @@ pub(super) fn combine_runs(request: &Request, runs: &[Run], memory: &Memory) -> 
 
 impl Turn<'_> {
     /// Each binding's run, the decider's first. None if the act has to wait for a catch-up.
-    pub async fn evaluate(&mut self, request: &Arc<Request>, left: RoundsLeft, draft: &mut Draft) -> Result<Option<Vec<Run>>> {
+    pub async fn evaluate(
+        &mut self,
+        request: &Arc<Request>,
+        left: RoundsLeft,
+        draft: &mut Draft,
+    ) -> Result<Option<Vec<Run>>> {
         let Some(mut bench) = self.take_bench(draft.now).await? else { return Ok(None) };
         let (head, until) = (self.held.row.head, Instant::now() + SLICE_TIME);
         let mut runs = None;
-        while runs.is_none() && head - bench.next_seq(head) < SLICE_ENTRIES as i64 && Instant::now() < until {
+        while runs.is_none()
+            && head - bench.next_seq(head) < SLICE_ENTRIES as i64
+            && Instant::now() < until
+        {
             let (entries, reaches_head) = self.slice_from(bench.next_seq(head)).await?;
             let request = Arc::clone(request);
             let job = self.supervisor.sandbox.run(bench.lineup.share.clone(), move || {
                 // Time spent waiting for a guest thread is not the fold's.
-                let is_current = fold_all(&mut bench.seats, &entries, Instant::now() + SLICE_TIME) && reaches_head;
-                let runs = is_current.then(|| bench.seats.iter_mut().map(|seat| seat.decide(&request, left)).collect());
+                let is_current = fold_all(&mut bench.seats, &entries, Instant::now() + SLICE_TIME)
+                    && reaches_head;
+                let runs = is_current.then(|| {
+                    bench.seats.iter_mut().map(|seat| seat.decide(&request, left)).collect()
+                });
                 (bench, runs)
             });
             (bench, runs) = job.await?;
@@ -104,7 +115,10 @@ impl Turn<'_> {
         let (lineup, mut seats) = (self.lineup()?, Vec::new());
         for id in &lineup.revisions {
             let revision = self.supervisor.revision(*id).await?;
-            let Some(program) = self.supervisor.ready_program(&revision.content.component).await else { return Ok(None) };
+            let Some(program) = self.supervisor.ready_program(&revision.content.component).await
+            else {
+                return Ok(None);
+            };
             seats.push(Seat { revision, program, fold: None, stands_in_for: Vec::new() });
         }
         for seat in &mut seats {
@@ -117,12 +131,14 @@ impl Turn<'_> {
 
     async fn take_fold(&mut self, revision: &Revision, now: Timestamp) -> Result<Option<Fold>> {
         let Some(lookback) = revision.content.setup.lookback_seconds else { return Ok(None) };
-        let (store, person, since) = (&self.supervisor.store, self.person(), now.saturating_sub(lookback));
+        let (store, person, since) =
+            (&self.supervisor.store, self.person(), now.saturating_sub(lookback));
         let known = match self.held.folds.remove(&revision.id) {
             Some(fold) => Some(fold),
             None => store.checkpoint(person, revision.id).await?.map(Fold::from),
         };
-        let may_have_aged_out = |fold: &Fold| fold.stuck.as_ref().is_some_and(|stuck| stuck.at < since);
+        let may_have_aged_out =
+            |fold: &Fold| fold.stuck.as_ref().is_some_and(|stuck| stuck.at < since);
         if known.as_ref().is_some_and(|fold| !may_have_aged_out(fold)) {
             return Ok(known);
         }
@@ -149,7 +165,8 @@ impl Turn<'_> {
         // A policy that gets no time for all of them reads the rest from the database.
         let mut entries = std::mem::take(&mut self.held.tail);
         if entries.first().is_none_or(|oldest| oldest.seq > first) {
-            entries = self.supervisor.store.entries(self.person(), first, head, SLICE_ENTRIES).await?;
+            entries =
+                self.supervisor.store.entries(self.person(), first, head, SLICE_ENTRIES).await?;
         }
         let reaches_head = entries.last().is_none_or(|last| last.seq == head);
         let mut slice = Vec::with_capacity(entries.len());
@@ -174,7 +191,8 @@ impl Supervisor {
             let lineup = self.turn(whose.clone()).await?.lineup()?;
             for id in lineup.revisions {
                 let revision = self.revision(id).await?;
-                let compiled = self.compiled_program(&revision.content.component, lineup.share.clone());
+                let compiled =
+                    self.compiled_program(&revision.content.component, lineup.share.clone());
                 // A failure is noted, and becomes the binding's fault.
                 self.stopping.run_until_cancelled(compiled).await.transpose()?;
             }

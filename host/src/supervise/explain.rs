@@ -99,7 +99,9 @@ impl Supervisor {
             let Some(person) = own.first().map(|located| located.person) else { continue };
             let entries = || own.iter().map(|located| &located.entry);
             let act = match entries().rfind(|entry| entry.step().is_some()) {
-                Some(latest) => Some(self.view_act(person, &self.person(person).await?.whose, latest).await?),
+                Some(latest) => {
+                    Some(self.view_act(person, &self.person(person).await?.whose, latest).await?)
+                }
                 None => None,
             };
             let mut rounds_seen = 0;
@@ -114,11 +116,18 @@ impl Supervisor {
         Ok(explanations)
     }
 
-    pub(super) async fn view_act(&self, person: i64, whose: &Whose, entry: &Entry) -> Result<ActView> {
+    pub(super) async fn view_act(
+        &self,
+        person: i64,
+        whose: &Whose,
+        entry: &Entry,
+    ) -> Result<ActView> {
         let situation = entry.situation().context("a step was expected")?;
         let submission = situation.submission(&entry.payload).map_err(damaged)?;
         let mission = match &submission.mission_s256 {
-            Some(s256) => self.store.mission(person, s256).await?.and_then(|record| record.approved),
+            Some(s256) => {
+                self.store.mission(person, s256).await?.and_then(|record| record.approved)
+            }
             None => None,
         };
         Ok(ActView {
@@ -133,7 +142,11 @@ impl Supervisor {
             mission_description: mission.map(|mission| mission.terms.description.clone()),
             kind: submission.act.name().into(),
             details: details(&submission.act),
-            tokens: submission.tokens.iter().map(|token| (token.member.into(), shallow(&token.claims))).collect(),
+            tokens: submission
+                .tokens
+                .iter()
+                .map(|token| (token.member.into(), shallow(&token.claims)))
+                .collect(),
         })
     }
 }
@@ -169,7 +182,10 @@ fn shallow(json: &str) -> Value {
         }
         .unwrap_or(0)
     }
-    serde_json::from_str(json).ok().filter(|value| depth(value) <= MAX_DEPTH).unwrap_or_else(|| json.into())
+    serde_json::from_str(json)
+        .ok()
+        .filter(|value| depth(value) <= MAX_DEPTH)
+        .unwrap_or_else(|| json.into())
 }
 
 fn view_step(entry: &Entry, rounds_seen: &mut usize) -> Option<StepView> {
@@ -212,7 +228,11 @@ impl From<&Run> for RunView {
 
 fn view_resolution(entry: &Entry) -> Option<ResolutionView> {
     let resolved = entry.resolved()?;
-    let NoticeKind::Resolved(resolution) = Notice::parse("/event", entry.payload.as_bytes()).ok()?.kind else { return None };
+    let NoticeKind::Resolved(resolution) =
+        Notice::parse("/event", entry.payload.as_bytes()).ok()?.kind
+    else {
+        return None;
+    };
     Some(ResolutionView {
         at: entry.at,
         answer: resolution.answer,

@@ -35,7 +35,12 @@ impl Fold {
     }
 
     pub fn checkpoint(&self, revision: i64) -> Checkpoint {
-        Checkpoint { revision, first_seq: self.first_seq, last_seq: self.last_seq, state: self.state.clone() }
+        Checkpoint {
+            revision,
+            first_seq: self.first_seq,
+            last_seq: self.last_seq,
+            state: self.state.clone(),
+        }
     }
 }
 
@@ -64,7 +69,8 @@ pub(super) struct Seat {
 impl Seat {
     /// The next entry that it needs, if it can go on folding.
     pub fn next_seq(&self) -> Option<i64> {
-        let fold = self.fold.as_ref().filter(|fold| fold.stuck.is_none() && self.program.is_ok())?;
+        let fold =
+            self.fold.as_ref().filter(|fold| fold.stuck.is_none() && self.program.is_ok())?;
         Some(fold.last_seq + 1)
     }
 
@@ -76,11 +82,18 @@ impl Seat {
         if let Some(fact) = &observed.fact {
             let owns = |id| id == self.revision.id || self.stands_in_for.contains(&id);
             let prepared = &self.revision.content.setup.prepared;
-            let Call { result, usage } = program.observe(prepared, (fact, observed.at), &owns, &mut fold.state);
+            let Call { result, usage } =
+                program.observe(prepared, (fact, observed.at), &owns, &mut fold.state);
             if let Err(fault) = result {
                 let logged = if usage.log.is_empty() { "" } else { "; the policy logged: " };
-                let cause = format!("behind: `observe` failed on entry {}: {fault}{logged}{}", observed.seq, usage.log);
-                fold.stuck = Some(Stuck { at: observed.at, fault: Fault { wall_clock: fault.wall_clock, ..Fault::new(cause) } });
+                let cause = format!(
+                    "behind: `observe` failed on entry {}: {fault}{logged}{}",
+                    observed.seq, usage.log
+                );
+                fold.stuck = Some(Stuck {
+                    at: observed.at,
+                    fault: Fault { wall_clock: fault.wall_clock, ..Fault::new(cause) },
+                });
                 return;
             }
         }
@@ -97,10 +110,11 @@ impl Seat {
             Err(fault) => Call { result: Err(fault.clone()), usage: Usage::default() },
         };
         let why = result.as_ref().ok().and_then(|decision| decision.why.clone());
-        let checked = result.and_then(|Decision { verdict, .. }| match check(&verdict, &request.act, left) {
-            Ok(()) => Ok(verdict),
-            Err(cause) => Err(Fault::new(format!("illegal verdict: {cause}"))),
-        });
+        let checked =
+            result.and_then(|Decision { verdict, .. }| match check(&verdict, &request.act, left) {
+                Ok(()) => Ok(verdict),
+                Err(cause) => Err(Fault::new(format!("illegal verdict: {cause}"))),
+            });
         let behind = self.fold.as_ref().and_then(|fold| fold.stuck.as_ref());
         let (verdict, fault) = match (checked, behind) {
             // A deny stands even on part of the history.

@@ -91,14 +91,17 @@ impl Held {
                         fold.saved_seq = checkpoint.last_seq;
                     }
                 }
-                Change::Pending(_) | Change::AcceptConfirmation(_) | Change::RefuseConfirmations => {}
+                Change::Pending(_)
+                | Change::AcceptConfirmation(_)
+                | Change::RefuseConfirmations => {}
             }
         }
         let folded = self.folds.values().map(|fold| fold.last_seq).min().unwrap_or(i64::MAX);
         self.tail.retain(|entry| entry.seq > folded);
         for entry in entries {
             (self.row.head, self.row.head_at) = (entry.seq, entry.at);
-            let fits = self.tail.len() < MAX_TAIL_ENTRIES && entry_bytes(&entry) < MAX_TAIL_PAYLOAD_BYTES;
+            let fits =
+                self.tail.len() < MAX_TAIL_ENTRIES && entry_bytes(&entry) < MAX_TAIL_PAYLOAD_BYTES;
             if fits && !self.folds.is_empty() {
                 self.tail.push(entry.into_foldable());
             } else {
@@ -108,9 +111,11 @@ impl Held {
     }
 
     pub fn weight(&self) -> usize {
-        let missions: usize = self.missions.values().map(|mission| ENTRY_BYTES + mission.size()).sum();
+        let missions: usize =
+            self.missions.values().map(|mission| ENTRY_BYTES + mission.size()).sum();
         // A map's nodes and small allocations cost about as much again as what they hold.
-        let folds: usize = self.folds.values().map(|fold| size_of::<Fold>() + 2 * fold.state.size()).sum();
+        let folds: usize =
+            self.folds.values().map(|fold| size_of::<Fold>() + 2 * fold.state.size()).sum();
         let tail: usize = self.tail.iter().map(entry_bytes).sum();
         let answers = self.memory.kinds() * ANSWER_BYTES;
         BASE_BYTES + self.row.profile.attributes.len() + missions + folds + tail + answers

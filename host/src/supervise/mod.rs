@@ -153,7 +153,10 @@ impl Supervisor {
     }
 
     /// Runs `work` to its end even if the caller goes away. Shutdown waits for it.
-    pub async fn detached<T: Send + 'static>(&self, work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+    pub async fn detached<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
         self.tasks.spawn(work).await.map_err(anyhow::Error::from)?
     }
 

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::turn::{Draft, Turn, until_current};
 use super::{Error, Result, Supervisor, Verified, acts, damaged};
-use crate::journal::{About, Effect, Entry, MissionRecord, Record, Resolved, Situation, Step, StepResult, What};
+use crate::journal::{
+    About, Effect, Entry, MissionRecord, Record, Resolved, Situation, Step, StepResult, What,
+};
 use crate::policy::{Act, Answer, Closing, Offer, Remembered, Request, Ruling, usual_offers};
 use crate::protocol::{Notice, NoticeKind, Resolution};
 use crate::store::Change;
@@ -17,13 +19,19 @@ impl Supervisor {
             turn.spend(|held| &mut held.events, self.limits.events_per_second)?;
         }
         // A resolution can close a pending act before its own commit finds it to be a repeat.
-        let needs_care = turn.held.sees_again(&notice.id) || matches!(notice.kind, NoticeKind::Resolved(_));
+        let needs_care =
+            turn.held.sees_again(&notice.id) || matches!(notice.kind, NoticeKind::Resolved(_));
         until_current!(turn, turn.notify(request, notice, needs_care).await)
     }
 }
 
 impl Turn<'_> {
-    async fn notify(&mut self, request: &Verified, notice: &Notice, needs_care: bool) -> Result<()> {
+    async fn notify(
+        &mut self,
+        request: &Verified,
+        notice: &Notice,
+        needs_care: bool,
+    ) -> Result<()> {
         self.require_connected()?;
         if needs_care {
             self.require_care()?;
@@ -42,12 +50,20 @@ impl Turn<'_> {
             NoticeKind::Event { token: None, .. } => (self.draft(), Effect::Noted),
             NoticeKind::Event { token: Some(token), .. } => {
                 let is_known = self.careful && store.has_token(self.person(), token).await?;
-                (self.draft(), if is_known { Effect::Repeated } else { Effect::Issued { token: token.clone() } })
+                (
+                    self.draft(),
+                    if is_known {
+                        Effect::Repeated
+                    } else {
+                        Effect::Issued { token: token.clone() }
+                    },
+                )
             }
             NoticeKind::Approved(mission) => {
                 let is_known = self.mission(Some(&mission.s256)).await?.is_some();
                 let mut draft = self.draft();
-                let record = MissionRecord::new(&mission.s256, draft.next_seq(), Some(Arc::clone(mission)));
+                let record =
+                    MissionRecord::new(&mission.s256, draft.next_seq(), Some(Arc::clone(mission)));
                 draft.changes.extend((!is_known).then(|| Change::Mission(Arc::new(record))));
                 (draft, if is_known { Effect::Repeated } else { Effect::Noted })
             }
@@ -55,42 +71,60 @@ impl Turn<'_> {
             NoticeKind::Resolved(resolution) => self.resolve(resolution, &mut about).await?,
         };
         let what = What::Notice { id: notice.id.clone(), path: request.head.path.clone(), effect };
-        draft.append(Record { about, what, request: Some(request.head.clone()), response: None }, request.body.clone());
+        draft.append(
+            Record { about, what, request: Some(request.head.clone()), response: None },
+            request.body.clone(),
+        );
         self.commit(draft).await
     }
 
     async fn end_mission(&mut self, s256: &str, reason: &str) -> Result<(Draft, Effect)> {
         let known = self.mission(Some(s256)).await?;
         let mut draft = self.draft();
-        let mut mission = known.map_or_else(|| MissionRecord::new(s256, draft.next_seq(), None), Arc::unwrap_or_clone);
+        let mut mission = known
+            .map_or_else(|| MissionRecord::new(s256, draft.next_seq(), None), Arc::unwrap_or_clone);
         if mission.ended.is_some() {
             return Ok((draft, Effect::Repeated));
         }
         mission.ended = Some(reason.to_owned());
-        draft.changes.extend([Change::Mission(Arc::new(mission)), Change::ForgetMission(s256.to_owned())]);
+        draft
+            .changes
+            .extend([Change::Mission(Arc::new(mission)), Change::ForgetMission(s256.to_owned())]);
         Ok((draft, Effect::Noted))
     }
 
-    async fn resolve(&mut self, resolution: &Resolution, about: &mut About) -> Result<(Draft, Effect)> {
+    async fn resolve(
+        &mut self,
+        resolution: &Resolution,
+        about: &mut About,
+    ) -> Result<(Draft, Effect)> {
         if self.supervisor.store.has_resolution(&self.whose().issuer, &resolution.sdi).await? {
             return Ok((self.draft(), Effect::Repeated));
         }
-        let mut resolved = Resolved { sdi: resolution.sdi.clone(), situation: None, chosen: None, learned: None };
+        let mut resolved =
+            Resolved { sdi: resolution.sdi.clone(), situation: None, chosen: None, learned: None };
         let latest = self.closed_step(&resolution.sdi).await?;
         let mut draft = self.draft();
-        if let Some(entry) = &latest && let Some(step) = entry.step() {
+        if let Some(entry) = &latest
+            && let Some(step) = entry.step()
+        {
             let submission = step.situation.submission(&entry.payload).map_err(damaged)?;
             // The act's own agent and mission count, whatever the event's envelope says.
             *about = About { name: std::mem::take(&mut about.name), ..acts::about(&submission) };
             let mission = self.mission(about.mission_s256.as_deref()).await?;
             let request = step.situation.request(submission, self.whose(), mission.as_deref());
-            if let (Act::Update(text), Some(answer), Some(mission)) = (&request.act, resolution.answer, &mission) {
-                let updated = mission.with_update(&step.sdi, text, answer == Answer::Allow, draft.next_seq());
+            if let (Act::Update(text), Some(answer), Some(mission)) =
+                (&request.act, resolution.answer, &mission)
+            {
+                let updated =
+                    mission.with_update(&step.sdi, text, answer == Answer::Allow, draft.next_seq());
                 draft.changes.extend(updated.map(Arc::new).map(Change::Mission));
             }
             if let Some((answer, offer)) = chosen_offer(resolution, step, &request) {
                 let has_ended = mission.is_some_and(|mission| mission.ended.is_some());
-                resolved.learned = self.learn(answer, &offer, step, &request, &draft).await?
+                resolved.learned = self
+                    .learn(answer, &offer, step, &request, &draft)
+                    .await?
                     .filter(|learned| !(has_ended && learned.mission_s256.is_some()));
                 resolved.chosen = Some(offer.value);
                 draft.changes.extend(resolved.learned.clone().map(Change::Remember));
@@ -104,7 +138,11 @@ impl Turn<'_> {
     /// This person's last step under the `sdi`, after closing the act if it is still open.
     async fn closed_step(&mut self, sdi: &str) -> Result<Option<Entry>> {
         let latest = self.supervisor.store.latest_step(&self.whose().issuer, sdi).await?;
-        let Some(entry) = latest.filter(|latest| latest.person == self.person()).map(|latest| latest.entry) else { return Ok(None) };
+        let Some(entry) =
+            latest.filter(|latest| latest.person == self.person()).map(|latest| latest.entry)
+        else {
+            return Ok(None);
+        };
         if let Some(Step { result: StepResult::Open(_), pending_id: Some(id), .. }) = entry.step() {
             self.abandon(id, None, "The request was answered at the person server.").await?;
             return Err(Error::Stale);
@@ -113,20 +151,34 @@ impl Turn<'_> {
     }
 
     /// None if the same is remembered already.
-    async fn learn(&self, answer: Answer, offer: &Offer, step: &Step, request: &Request, draft: &Draft) -> Result<Option<Remembered>> {
+    async fn learn(
+        &self,
+        answer: Answer,
+        offer: &Offer,
+        step: &Step,
+        request: &Request,
+        draft: &Draft,
+    ) -> Result<Option<Remembered>> {
         let decider = match (step.runs.first(), self.lineup()?.revisions.first()) {
             (Some(run), _) => run.binding.clone(),
-            (None, Some(current)) => self.supervisor.revision(*current).await?.content.qualified_name(),
+            (None, Some(current)) => {
+                self.supervisor.revision(*current).await?.content.qualified_name()
+            }
             (None, None) => return Ok(None),
         };
-        let learned = Remembered::new((draft.next_seq(), draft.now), answer, &decider, offer, request);
+        let learned =
+            Remembered::new((draft.next_seq(), draft.now), answer, &decider, offer, request);
         Ok((!self.held.memory.already_holds(&learned)).then_some(learned))
     }
 }
 
 /// An allow reaches only as far as a choice that we offered. When our answer never arrived, the
 /// person server offered the usual ones; and a refusal is honoured under those in any case.
-fn chosen_offer(resolution: &Resolution, step: &Step, request: &Request) -> Option<(Answer, Offer)> {
+fn chosen_offer(
+    resolution: &Resolution,
+    step: &Step,
+    request: &Request,
+) -> Option<(Answer, Offer)> {
     let (answer, apply) = (resolution.answer?, resolution.apply.as_ref()?);
     let mut offered = match &step.result {
         StepResult::Closed(Closing { ruling: Ruling::Ask { offers, .. }, .. }) => offers.clone(),

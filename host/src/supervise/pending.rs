@@ -25,7 +25,8 @@ const RECHECK: Duration = Duration::from_secs(1);
 impl Supervisor {
     /// The act behind a pending URL, for the person server that owns it.
     async fn owned_pending(&self, issuer: &str, id: &str) -> Result<PendingAct> {
-        let pending = self.store.pending(id).await?.filter(|pending| pending.whose.issuer == issuer);
+        let pending =
+            self.store.pending(id).await?.filter(|pending| pending.whose.issuer == issuer);
         Ok(pending.ok_or_else(Problem::unknown_pending)?)
     }
 
@@ -34,12 +35,19 @@ impl Supervisor {
     }
 
     /// Answers as soon as there is a decision or a question, and else after `wait`.
-    pub async fn poll(&self, issuer: &str, id: &str, answered: &Answered, wait: Duration) -> Result<Reply> {
+    pub async fn poll(
+        &self,
+        issuer: &str,
+        id: &str,
+        answered: &Answered,
+        wait: Duration,
+    ) -> Result<Reply> {
         let until = Instant::now() + wait;
         loop {
             let changed = self.store.changed(Topic::Pending(id));
             let reply = self.deliver(&self.owned_pending(issuer, id).await?, answered).await?;
-            let is_waiting = matches!(&reply, Reply::Deferred(deferral) if !deferral.is_clarification());
+            let is_waiting =
+                matches!(&reply, Reply::Deferred(deferral) if !deferral.is_clarification());
             if !is_waiting || !self.wait_for(changed, until).await {
                 return Ok(reply);
             }
@@ -79,9 +87,13 @@ impl Supervisor {
     pub async fn cancel(&self, request: &Verified, id: &str) -> Result<()> {
         let pending = self.owned_pending(&request.issuer, id).await?;
         let mut turn = self.turn(pending.whose).await?;
-        if !until_current!(turn, turn.abandon(id, Some(request), "The agent cancelled the request.").await)? {
+        if !until_current!(
+            turn,
+            turn.abandon(id, Some(request), "The agent cancelled the request.").await
+        )? {
             // The decision stands, and the URL ends as after any cancellation.
-            self.deliver(&self.owned_pending(&request.issuer, id).await?, &request.answered).await?;
+            self.deliver(&self.owned_pending(&request.issuer, id).await?, &request.answered)
+                .await?;
             self.store.note_delivery(id, 0).await?;
         }
         Ok(())
@@ -101,7 +113,8 @@ impl Supervisor {
 impl Turn<'_> {
     /// Read within the turn, so that the commit fails if the act moves on meanwhile.
     pub async fn pending(&self, id: &str) -> Result<(PendingAct, Entry)> {
-        let pending = self.supervisor.store.pending(id).await?.ok_or_else(Problem::unknown_pending)?;
+        let pending =
+            self.supervisor.store.pending(id).await?.ok_or_else(Problem::unknown_pending)?;
         if pending.person != self.person() || pending.row.seq > self.held.row.head {
             return Err(Error::Stale);
         }
@@ -113,7 +126,12 @@ impl Turn<'_> {
         open.due_millis <= self.supervisor.clock.millis()
     }
 
-    async fn take_reply(&mut self, request: &Verified, id: &str, reply: &AgentReply) -> Result<Reply> {
+    async fn take_reply(
+        &mut self,
+        request: &Verified,
+        id: &str,
+        reply: &AgentReply,
+    ) -> Result<Reply> {
         self.require_listed()?;
         if let AgentReply::Response(_) = reply {
             // A reply that missed its deadline does not beat the timer to the journal.
@@ -124,7 +142,8 @@ impl Turn<'_> {
             (AgentReply::Response(reply), Some((mut act, Open { round: Some(round), .. }))) => {
                 if let Interlude::Clarify { question, .. } = round.interlude {
                     let clarified = Round::Clarified { question, reply: reply.clone() };
-                    act.rounds.push(OwnedRound { revision: Some(round.revision), round: clarified });
+                    act.rounds
+                        .push(OwnedRound { revision: Some(round.revision), round: clarified });
                     return self.step(act, Some(request), None).await;
                 }
             }
@@ -143,12 +162,15 @@ impl Turn<'_> {
                         (act.submission, act.source) = (updated.parse()?, updated);
                         act.rounds.push(OwnedRound { revision: None, round: Round::Revised });
                         let too_many = act.rounds.len() > self.supervisor.limits.rounds;
-                        let closing = too_many.then(|| Closing::host_denies("The request was changed too often."));
+                        let closing = too_many
+                            .then(|| Closing::host_denies("The request was changed too often."));
                         return self.step(act, Some(request), closing).await;
                     }
                     // The person server would apply that allow to a request that nobody judged.
                     None if is_new && outcome_of(&entry) == Some(Outcome::Allowed) => {
-                        return Err(Problem::invalid("the request was decided before this update").into());
+                        return Err(
+                            Problem::invalid("the request was decided before this update").into()
+                        );
                     }
                     _ => {}
                 }
@@ -167,7 +189,10 @@ impl Turn<'_> {
 
     async fn pass_deadline(&mut self, id: &str) -> Result<()> {
         let (_, entry) = self.pending(id).await?;
-        let Some((mut act, open)) = OpenAct::after(&entry)?.filter(|(_, open)| self.is_due(open)) else { return Ok(()) };
+        let Some((mut act, open)) = OpenAct::after(&entry)?.filter(|(_, open)| self.is_due(open))
+        else {
+            return Ok(());
+        };
         if let Some(OpenRound { revision, interlude }) = open.round {
             let round = match interlude {
                 Interlude::Wait { seconds } => Round::Waited(seconds),
@@ -179,7 +204,12 @@ impl Turn<'_> {
     }
 
     /// Closes an act without a decision. False if it was closed already.
-    pub async fn abandon(&mut self, id: &str, cause: Option<&Verified>, reason: &str) -> Result<bool> {
+    pub async fn abandon(
+        &mut self,
+        id: &str,
+        cause: Option<&Verified>,
+        reason: &str,
+    ) -> Result<bool> {
         let (_, entry) = self.pending(id).await?;
         let Some((act, _)) = OpenAct::after(&entry)? else { return Ok(false) };
         let closing = Closing::by_host(Ruling::Abandoned { reason: reason.into() });

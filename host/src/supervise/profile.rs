@@ -12,7 +12,11 @@ const MAX_ATTRIBUTE_BYTES: usize = 8 << 10;
 
 impl Supervisor {
     pub async fn person(&self, id: i64) -> Result<PersonRow> {
-        Ok(self.store.person_by_id(id).await?.ok_or_else(|| Problem::not_found("no such person"))?)
+        Ok(self
+            .store
+            .person_by_id(id)
+            .await?
+            .ok_or_else(|| Problem::not_found("no such person"))?)
     }
 
     pub async fn remembered_answers(&self, person: i64) -> Result<Vec<Remembered>> {
@@ -24,10 +28,18 @@ impl Supervisor {
         until_current!(turn, turn.revoke_answer(id, by).await)
     }
 
-    pub async fn set_attributes(&self, whose: &Whose, attributes: &serde_json::Map<String, serde_json::Value>, by: &str) -> Result<()> {
+    pub async fn set_attributes(
+        &self,
+        whose: &Whose,
+        attributes: &serde_json::Map<String, serde_json::Value>,
+        by: &str,
+    ) -> Result<()> {
         let attributes = serde_json::to_string(attributes).map_err(anyhow::Error::from)?;
         if attributes.len() > MAX_ATTRIBUTE_BYTES {
-            return Err(Problem::invalid(format!("the attributes are larger than {MAX_ATTRIBUTE_BYTES} bytes")).into());
+            return Err(Problem::invalid(format!(
+                "the attributes are larger than {MAX_ATTRIBUTE_BYTES} bytes"
+            ))
+            .into());
         }
         let mut turn = self.turn(whose.clone()).await?;
         until_current!(turn, turn.set_attributes(&attributes, by).await)
@@ -42,13 +54,19 @@ impl Turn<'_> {
         }
         let mut draft = self.draft();
         draft.changes.push(Change::Forget(id));
-        draft.append(Record::new("answer.revoked", What::AnswerRevoked { answer: id, by: by.into() }), String::new());
+        draft.append(
+            Record::new("answer.revoked", What::AnswerRevoked { answer: id, by: by.into() }),
+            String::new(),
+        );
         self.commit(draft).await
     }
 
     async fn set_attributes(&mut self, attributes: &str, by: &str) -> Result<()> {
         let mut draft = self.draft();
-        draft.changes.push(Change::Profile(Profile { attributes: attributes.into(), ..self.held.row.profile.clone() }));
+        draft.changes.push(Change::Profile(Profile {
+            attributes: attributes.into(),
+            ..self.held.row.profile.clone()
+        }));
         let what = What::AttributesSet { attributes: attributes.into(), by: by.into() };
         draft.append(Record::new("attributes.set", what), String::new());
         self.commit(draft).await

@@ -50,7 +50,9 @@ impl Supervisor {
     async fn review_of(&self, pending: &PendingAct) -> Result<Option<Review>> {
         let entry = self.latest_step(pending).await?;
         let Some((_, open)) = OpenAct::after(&entry)? else { return Ok(None) };
-        let Some(Interlude::Review { queue, note, .. }) = open.interlude().cloned() else { return Ok(None) };
+        let Some(Interlude::Review { queue, note, .. }) = open.interlude().cloned() else {
+            return Ok(None);
+        };
         Ok(Some(Review {
             id: format!("{}-{}", pending.person, entry.seq),
             queue,
@@ -62,15 +64,26 @@ impl Supervisor {
 
     /// The act that a review's `id` names, while that round is its latest.
     pub async fn under_review(&self, id: &str) -> Result<PendingAct> {
-        let numbers = id.split_once('-').and_then(|(person, seq)| Some((person.parse().ok()?, seq.parse().ok()?)));
+        let numbers = id
+            .split_once('-')
+            .and_then(|(person, seq)| Some((person.parse().ok()?, seq.parse().ok()?)));
         let (person, seq) = numbers.ok_or_else(|| Problem::not_found("no such review"))?;
         let pending = self.store.pending_at(person, seq).await?;
         Ok(pending.filter(|pending| pending.row.queue.is_some()).ok_or_else(over)?)
     }
 
-    pub async fn answer_review(&self, pending: &PendingAct, reviewer: &str, answer: Answer, note: Option<&str>) -> Result<()> {
+    pub async fn answer_review(
+        &self,
+        pending: &PendingAct,
+        reviewer: &str,
+        answer: Answer,
+        note: Option<&str>,
+    ) -> Result<()> {
         if note.is_some_and(|note| note.len() > MAX_TEXT_BYTES) {
-            return Err(Problem::invalid(format!("the note is longer than {MAX_TEXT_BYTES} bytes")).into());
+            return Err(Problem::invalid(format!(
+                "the note is longer than {MAX_TEXT_BYTES} bytes"
+            ))
+            .into());
         }
         let mut turn = self.turn(pending.whose.clone()).await?;
         until_current!(turn, turn.take_review(pending, reviewer, answer, note).await)
@@ -78,12 +91,27 @@ impl Supervisor {
 }
 
 impl Turn<'_> {
-    async fn take_review(&mut self, reviewed: &PendingAct, reviewer: &str, answer: Answer, note: Option<&str>) -> Result<()> {
+    async fn take_review(
+        &mut self,
+        reviewed: &PendingAct,
+        reviewer: &str,
+        answer: Answer,
+        note: Option<&str>,
+    ) -> Result<()> {
         let (_, entry) = self.pending(&reviewed.row.id).await?;
-        let open = OpenAct::after(&entry)?.filter(|(_, open)| entry.seq == reviewed.row.seq && !self.is_due(open));
+        let open = OpenAct::after(&entry)?
+            .filter(|(_, open)| entry.seq == reviewed.row.seq && !self.is_due(open));
         let (mut act, open) = open.ok_or_else(over)?;
-        let Some(OpenRound { revision, interlude: Interlude::Review { queue, .. } }) = open.round else { return Err(over().into()) };
-        let round = Round::Reviewed { queue, reviewer: reviewer.into(), answer, note: note.map(Into::into) };
+        let Some(OpenRound { revision, interlude: Interlude::Review { queue, .. } }) = open.round
+        else {
+            return Err(over().into());
+        };
+        let round = Round::Reviewed {
+            queue,
+            reviewer: reviewer.into(),
+            answer,
+            note: note.map(Into::into),
+        };
         act.rounds.push(OwnedRound { revision: Some(revision), round });
         self.step(act, None, None).await.map(drop)
     }

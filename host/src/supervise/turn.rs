@@ -73,7 +73,9 @@ impl Supervisor {
     pub(super) async fn turn(&self, whose: Whose) -> Result<Turn<'_>> {
         let arrived = Instant::now();
         if self.turns.queued(&whose) >= MAX_QUEUED {
-            return Err(Problem::rate_limited("too many requests are waiting for this person", 1).into());
+            return Err(
+                Problem::rate_limited("too many requests are waiting for this person", 1).into()
+            );
         }
         let guard = self.turns.lock(whose).await;
         let generation = self.catalog.read().generation;
@@ -103,7 +105,9 @@ impl Turn<'_> {
 
     pub async fn start_over(&mut self) -> Result<()> {
         if self.arrived.elapsed() > CONTENTION_LIMIT && self.careful {
-            return Err(Problem::rate_limited("this person's record is changing too fast", 1).into());
+            return Err(
+                Problem::rate_limited("this person's record is changing too fast", 1).into()
+            );
         }
         let supervisor = self.supervisor;
         self.sound = false;
@@ -139,7 +143,11 @@ impl Turn<'_> {
     pub fn spend(&mut self, rate: fn(&mut Held) -> &mut Rate, per_second: u32) -> Result<()> {
         let (rate, second) = (rate(&mut self.held), Duration::from_secs(1));
         if rate.wait(per_second, second, self.arrived).is_some() {
-            return Err(Problem::rate_limited(format!("more than {per_second} a second for this person"), 1).into());
+            return Err(Problem::rate_limited(
+                format!("more than {per_second} a second for this person"),
+                1,
+            )
+            .into());
         }
         rate.spend(per_second, second, self.arrived);
         Ok(())
@@ -163,7 +171,12 @@ impl Turn<'_> {
 
     pub async fn commit(&mut self, Draft { entries, changes, .. }: Draft) -> Result<()> {
         self.sound = false;
-        let commit = Commit { person: &self.held.row, generation: self.generation, entries: &entries, changes: &changes };
+        let commit = Commit {
+            person: &self.held.row,
+            generation: self.generation,
+            entries: &entries,
+            changes: &changes,
+        };
         match self.supervisor.store.commit(commit).await {
             Ok(()) => {
                 self.held.apply(entries, changes);

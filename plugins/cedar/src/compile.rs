@@ -38,24 +38,14 @@ pub fn settings(json: &str) -> Result<Compiled> {
         return Err(Error::new("`default` must be allow, ask or deny"));
     }
     if options.decimals > MAX_DECIMALS {
-        return Err(Error::new(format_args!(
-            "`decimals` is over {MAX_DECIMALS}"
-        )));
+        return Err(Error::new(format_args!("`decimals` is over {MAX_DECIMALS}")));
     }
 
     let text = options.policy.trim_start_matches('\u{feff}');
-    let line = |offset: usize| {
-        1 + text
-            .bytes()
-            .take(offset)
-            .filter(|&byte| byte == b'\n')
-            .count()
-    };
+    let line = |offset: usize| 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
     let set = parser::parse_policyset(text).map_err(|errors| {
-        let offset = errors
-            .labels()
-            .and_then(|mut labels| labels.next())
-            .map_or(0, |label| label.offset());
+        let offset =
+            errors.labels().and_then(|mut labels| labels.next()).map_or(0, |label| label.offset());
         Error::new(format_args!("line {}: {errors}", line(offset)))
     })?;
     if set.templates().next().is_some() {
@@ -92,11 +82,7 @@ pub fn settings(json: &str) -> Result<Compiled> {
             entities.push(StoredEntity::new(entity, &mut encoder)?);
         }
     }
-    let Encoder {
-        names,
-        members,
-        extensions,
-    } = encoder;
+    let Encoder { names, members, extensions } = encoder;
     let members = members.into_iter().collect();
     Ok(Compiled {
         policies,
@@ -112,16 +98,9 @@ pub fn settings(json: &str) -> Result<Compiled> {
 /// An unknown annotation is refused, since `@thne("ask")` would leave a `permit` that allows.
 fn outcome(policy: &Policy, options: &Options) -> Result<Outcome> {
     let permits = policy.effect() == Effect::Permit;
-    let mut outcome = Outcome {
-        id: policy.id().as_ref().into(),
-        permits,
-        ..Outcome::default()
-    };
-    let annotations = || {
-        policy
-            .annotations()
-            .map(|(key, annotation)| (key.as_ref(), annotation.val.as_str()))
-    };
+    let mut outcome = Outcome { id: policy.id().as_ref().into(), permits, ..Outcome::default() };
+    let annotations =
+        || policy.annotations().map(|(key, annotation)| (key.as_ref(), annotation.val.as_str()));
     outcome.then = match annotations().find(|(key, _): &(&str, _)| *key == "then") {
         None if permits => Then::Allow,
         None => Then::Deny,
@@ -138,24 +117,14 @@ fn outcome(policy: &Policy, options: &Options) -> Result<Outcome> {
     let (then, grants) = (outcome.then, permits || outcome.then == Then::Ask);
     for (key, value) in annotations() {
         let invalid = || Error::new(format_args!("`@{key}` cannot be `{value}`"));
-        let text = || {
-            Some(value.to_owned())
-                .filter(|text| !text.trim().is_empty())
-                .ok_or_else(invalid)
-        };
+        let text =
+            || Some(value.to_owned()).filter(|text| !text.trim().is_empty()).ok_or_else(invalid);
         let words = || text().map(|text| text.split_whitespace().map(String::from).collect());
         let seconds = |most| {
-            value
-                .parse()
-                .ok()
-                .filter(|seconds| (1..=most).contains(seconds))
-                .ok_or_else(invalid)
+            value.parse().ok().filter(|seconds| (1..=most).contains(seconds)).ok_or_else(invalid)
         };
-        let either = |no, yes| {
-            (value == no || value == yes)
-                .then_some(value == yes)
-                .ok_or_else(invalid)
-        };
+        let either =
+            |no, yes| (value == no || value == yes).then_some(value == yes).ok_or_else(invalid);
         match key {
             "then" | "doc" => {}
             "id" => outcome.id = text()?,
@@ -183,10 +152,7 @@ fn outcome(policy: &Policy, options: &Options) -> Result<Outcome> {
             "tools" if grants => outcome.tools = words()?,
             "resources" if grants => outcome.resources = words()?,
             "append" if grants => outcome.append = Some(text()?),
-            _ if options
-                .ignore_annotations
-                .iter()
-                .any(|ignored| ignored == key) => {}
+            _ if options.ignore_annotations.iter().any(|ignored| ignored == key) => {}
             _ => {
                 return Err(Error::new(format_args!(
                     "`@{key}` is unknown, or does not apply to this policy"
@@ -198,9 +164,7 @@ fn outcome(policy: &Policy, options: &Options) -> Result<Outcome> {
         return Err(Error::new("a review needs `@queue`"));
     }
     if outcome.choice.is_some() && !annotations().any(|(key, _): (&str, _)| key == "id") {
-        return Err(Error::new(
-            "`@choice` needs `@id`, under which the answer is remembered",
-        ));
+        return Err(Error::new("`@choice` needs `@id`, under which the answer is remembered"));
     }
     Ok(outcome)
 }

@@ -44,11 +44,8 @@ impl Settings for Cedar {
 impl Policy for Cedar {
     fn decide(&self, request: &Request) -> Result<Decision> {
         let Self(compiled) = self;
-        let extensions = if compiled.extensions {
-            Extensions::all_available()
-        } else {
-            Extensions::none()
-        };
+        let extensions =
+            if compiled.extensions { Extensions::all_available() } else { Extensions::none() };
         let names = Names::new(&compiled.names)?;
         let entities = world::entities(&compiled.entities, &names, extensions)?;
         let evaluator = Evaluator::new(world::request(request, compiled)?, &entities, extensions);
@@ -57,10 +54,7 @@ impl Policy for Cedar {
         let (slots, mut satisfied) = (SlotEnv::new(), Vec::new());
         for (condition, outcome) in &compiled.policies {
             let failed = |error| Error::new(format_args!("policy `{}`: {error}", outcome.id));
-            if evaluator
-                .interpret(&condition.expr(&names)?, &slots)
-                .map_err(failed)?
-                == true.into()
+            if evaluator.interpret(&condition.expr(&names)?, &slots).map_err(failed)? == true.into()
             {
                 satisfied.push(outcome);
             }

@@ -39,12 +39,7 @@ pub struct Outcome {
 }
 
 pub fn combine(satisfied: &[&Outcome], default: Then, request: &Request) -> Decision {
-    let those = |then| {
-        satisfied
-            .iter()
-            .copied()
-            .filter(move |outcome| outcome.then == then)
-    };
+    let those = |then| satisfied.iter().copied().filter(move |outcome| outcome.then == then);
     let asking: Vec<&Outcome> = those(Then::Ask).collect();
     let permitted = satisfied.iter().any(|outcome| outcome.permits);
     let decision = if let Some(forbid) = those(Then::Deny).next() {
@@ -65,10 +60,7 @@ pub fn combine(satisfied: &[&Outcome], default: Then, request: &Request) -> Deci
     } else {
         allow(satisfied, request)
     };
-    let ids: Vec<&str> = satisfied
-        .iter()
-        .map(|outcome| outcome.id.as_str())
-        .collect();
+    let ids: Vec<&str> = satisfied.iter().map(|outcome| outcome.id.as_str()).collect();
     decision.why(if ids.is_empty() {
         "no policy is satisfied".into()
     } else {
@@ -77,14 +69,7 @@ pub fn combine(satisfied: &[&Outcome], default: Then, request: &Request) -> Deci
 }
 
 fn is_failure(round: &Round) -> bool {
-    matches!(
-        round,
-        Round::TimedOut
-            | Round::Reviewed {
-                answer: Answer::Deny,
-                ..
-            }
-    )
+    matches!(round, Round::TimedOut | Round::Reviewed { answer: Answer::Deny, .. })
 }
 
 /// The round that a policy calls for, unless it is over.
@@ -93,13 +78,8 @@ fn round(outcome: &Outcome, request: &Request) -> Option<Decision> {
     match outcome.then {
         Then::Clarify => {
             let question = outcome.message.as_deref().unwrap_or("Why is this needed?");
-            let clarify = Clarify::new(question)
-                .options(&outcome.options)
-                .timeout(period(120));
-            request
-                .reply_to(question)
-                .is_none()
-                .then(|| Decision::clarify(clarify))
+            let clarify = Clarify::new(question).options(&outcome.options).timeout(period(120));
+            request.reply_to(question).is_none().then(|| Decision::clarify(clarify))
         }
         Then::Review => request.review_in(&outcome.queue).is_none().then(|| {
             let note = outcome.message.clone().unwrap_or_else(|| request.summary());
@@ -113,22 +93,16 @@ fn round(outcome: &Outcome, request: &Request) -> Option<Decision> {
 }
 
 fn ask(asking: &[&Outcome], request: &Request) -> Ask {
-    let messages: Vec<&str> = asking
-        .iter()
-        .filter_map(|outcome| outcome.message.as_deref())
-        .collect();
-    let mut ask = Ask::new(if messages.is_empty() {
-        request.summary()
-    } else {
-        messages.join("\n\n")
-    });
+    let messages: Vec<&str> =
+        asking.iter().filter_map(|outcome| outcome.message.as_deref()).collect();
+    let mut ask =
+        Ask::new(if messages.is_empty() { request.summary() } else { messages.join("\n\n") });
     // A remembered answer settles the whole ask, so only a policy that asks alone can offer one.
     match asking {
         [] => ask,
         [only] => {
-            ask.recommendation = only
-                .recommend_allow
-                .map(|allow| if allow { Answer::Allow } else { Answer::Deny });
+            ask.recommendation =
+                only.recommend_allow.map(|allow| if allow { Answer::Allow } else { Answer::Deny });
             match &only.choice {
                 Some(label) if only.always => {
                     ask.choice(Choice::always(format!("cedar:{}", only.id), label))
@@ -144,10 +118,7 @@ fn ask(asking: &[&Outcome], request: &Request) -> Ask {
 
 fn allow(satisfied: &[&Outcome], request: &Request) -> Decision {
     let grant = terms(satisfied, request);
-    let filters: Vec<_> = satisfied
-        .iter()
-        .filter_map(|outcome| outcome.scopes.as_ref())
-        .collect();
+    let filters: Vec<_> = satisfied.iter().filter_map(|outcome| outcome.scopes.as_ref()).collect();
     let (Act::AuthToken(token), false) = (&request.act, filters.is_empty()) else {
         return Decision::allow_with(grant);
     };
@@ -186,10 +157,7 @@ fn terms(satisfied: &[&Outcome], request: &Request) -> Grant {
                         .iter()
                         .filter(|resource| listed(resource, |outcome| &outcome.resources)),
                 );
-            for sentence in satisfied
-                .iter()
-                .filter_map(|outcome| outcome.append.as_ref())
-            {
+            for sentence in satisfied.iter().filter_map(|outcome| outcome.append.as_ref()) {
                 let description = grant.description.as_ref().unwrap_or(&proposed.description);
                 grant.description = Some(format!("{description}\n\n{sentence}"));
             }
@@ -197,10 +165,7 @@ fn terms(satisfied: &[&Outcome], request: &Request) -> Grant {
         Act::PersonToken(_) | Act::AuthToken(_) => {}
         _ => return grant,
     }
-    let lifetime = satisfied
-        .iter()
-        .filter_map(|outcome| outcome.lifetime)
-        .min();
+    let lifetime = satisfied.iter().filter_map(|outcome| outcome.lifetime).min();
     grant.expires_at = lifetime.map(|seconds| request.now.saturating_add(seconds.into()));
     grant
 }

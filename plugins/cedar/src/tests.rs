@@ -25,28 +25,14 @@ fn forbid_wins_and_the_default_is_deny() {
         decide(LIMITED, &pay(json!(101))).unwrap().verdict,
         Decision::deny("Too much.").verdict
     );
-    assert!(
-        decide(LIMITED, &Request::completion("Done."))
-            .unwrap()
-            .is_deny()
-    );
+    assert!(decide(LIMITED, &Request::completion("Done.")).unwrap().is_deny());
     let asking = json!({ "policy": LIMITED, "default": "ask" });
-    assert!(
-        decide(asking, &Request::completion("Done."))
-            .unwrap()
-            .is_ask()
-    );
+    assert!(decide(asking, &Request::completion("Done.")).unwrap().is_ask());
 }
 
 #[test]
 fn a_forbid_that_cannot_be_evaluated_is_a_fault() {
-    for amount in [
-        json!(null),
-        json!("500"),
-        json!(500.5),
-        json!(u64::MAX),
-        json!(1e300),
-    ] {
+    for amount in [json!(null), json!("500"), json!(500.5), json!(u64::MAX), json!(1e300)] {
         let error = decide(LIMITED, &pay(amount)).unwrap_err().to_string();
         assert!(error.starts_with("policy `limit`: "), "{error}");
     }
@@ -110,31 +96,22 @@ fn rounds_run_in_order_and_then_the_person_is_asked() {
     );
     assert!(verdict(&request.clone().with_round(Round::TimedOut)).is_deny());
     let request = request.with_reply("Why?", "rent");
-    assert_eq!(
-        verdict(&request),
-        Decision::review(Review::new("finance", "Check."))
-    );
+    assert_eq!(verdict(&request), Decision::review(Review::new("finance", "Check.")));
     assert!(verdict(&request.clone().with_review("finance", Answer::Deny)).is_deny());
     let request = request.with_review("finance", Answer::Allow);
     assert_eq!(verdict(&request).verdict, Verdict::Wait(5));
     let ask = Ask::new("Pay?")
         .recommend(Answer::Allow)
         .choice(Choice::for_mission("cedar:pay", "Any payment"));
-    assert_eq!(
-        verdict(&request.with_round(Round::Waited(5))),
-        Decision::ask(ask)
-    );
+    assert_eq!(verdict(&request.with_round(Round::Waited(5))), Decision::ask(ask));
 }
 
 #[test]
 fn an_annotated_forbid_permits_nothing() {
     assert!(
-        decide(
-            r#"@then("ask") forbid (principal, action, resource);"#,
-            &pay(json!(1))
-        )
-        .unwrap()
-        .is_deny()
+        decide(r#"@then("ask") forbid (principal, action, resource);"#, &pay(json!(1)))
+            .unwrap()
+            .is_deny()
     );
 }
 
@@ -148,28 +125,12 @@ fn grants_have_only_what_the_act_takes() {
     };
     assert_eq!(grant(pay(json!(1))), Grant::new());
     let token = Request::auth_token("https://a.example", ["read", "write"]);
-    assert_eq!(
-        grant(token),
-        Grant::new().scopes(["read"]).expires_at(START + 60)
-    );
+    assert_eq!(grant(token), Grant::new().scopes(["read"]).expires_at(START + 60));
     assert!(
-        decide(policy, &Request::auth_token("https://a.example", ["write"]))
-            .unwrap()
-            .is_deny()
+        decide(policy, &Request::auth_token("https://a.example", ["write"])).unwrap().is_deny()
     );
-    let mission = grant(Request::proposal(
-        "Go.",
-        ["Search", "Pay"],
-        ["https://a.example"],
-    ));
-    assert_eq!(
-        mission
-            .tools
-            .iter()
-            .map(|tool| &tool.name)
-            .collect::<Vec<_>>(),
-        ["Search"]
-    );
+    let mission = grant(Request::proposal("Go.", ["Search", "Pay"], ["https://a.example"]));
+    assert_eq!(mission.tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(), ["Search"]);
     assert_eq!(mission.resources, ["https://a.example"]);
     assert_eq!(mission.description.unwrap(), "Go.\n\nBe frugal.");
 }
@@ -177,14 +138,8 @@ fn grants_have_only_what_the_act_takes() {
 #[test]
 fn mistakes_are_refused_with_their_line() {
     for (policy, expected) in [
-        (
-            "\n\npermit (principal, action resource);",
-            "line 3: unexpected token `resource`",
-        ),
-        (
-            "\n@thne(\"ask\") permit (principal, action, resource);",
-            "line 2: `@thne` is unknown",
-        ),
+        ("\n\npermit (principal, action resource);", "line 3: unexpected token `resource`"),
+        ("\n@thne(\"ask\") permit (principal, action, resource);", "line 2: `@thne` is unknown"),
         (
             "@then(\"review\") permit (principal, action, resource);",
             "line 1: a review needs `@queue`",
@@ -193,10 +148,7 @@ fn mistakes_are_refused_with_their_line() {
             "forbid (principal, action, resource) when { context has params };",
             "line 1: `context` never has `params`",
         ),
-        (
-            "permit (principal == ?principal, action, resource);",
-            "templates are not supported",
-        ),
+        ("permit (principal == ?principal, action, resource);", "templates are not supported"),
     ] {
         let error = decide(policy, &pay(json!(1))).unwrap_err().to_string();
         assert!(error.starts_with(expected), "{error}");
@@ -206,13 +158,7 @@ fn mistakes_are_refused_with_their_line() {
 #[test]
 fn the_documented_policy_works() {
     let page = include_str!("../../../docs/cedar-and-rego.md");
-    let policy = page
-        .split("```cedar")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
+    let policy = page.split("```cedar").nth(1).unwrap().split("```").next().unwrap();
     let verdicts = [10, 500, 5000].map(|amount| decide(policy, &pay(json!(amount))).unwrap());
     assert!(verdicts[0].is_allow() && verdicts[1].is_ask() && verdicts[2].is_deny());
 }

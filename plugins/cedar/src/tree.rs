@@ -13,20 +13,7 @@ const VARS: [Var; 4] = [Var::Principal, Var::Action, Var::Resource, Var::Context
 const UNARY: [UnaryOp; 3] = [UnaryOp::Not, UnaryOp::Neg, UnaryOp::IsEmpty];
 const BINARY: [BinaryOp; 12] = {
     use BinaryOp::*;
-    [
-        Eq,
-        Less,
-        LessEq,
-        Add,
-        Sub,
-        Mul,
-        In,
-        Contains,
-        ContainsAll,
-        ContainsAny,
-        GetTag,
-        HasTag,
-    ]
+    [Eq, Less, LessEq, Add, Sub, Mul, In, Contains, ContainsAll, ContainsAny, GetTag, HasTag]
 };
 
 /// A `usize` is a position in one of the tables above, or in the names.
@@ -72,20 +59,13 @@ impl Encoder {
             ExprKind::Lit(Literal::EntityUID(uid)) => Tree::Entity(self.uid(uid)),
             ExprKind::Var(var) => {
                 if *var == Var::Context {
-                    self.members
-                        .extend(Request::MEMBERS.iter().map(|&name| name.into()));
+                    self.members.extend(Request::MEMBERS.iter().map(|&name| name.into()));
                 }
                 Tree::Var(position(&VARS, var)?)
             }
-            ExprKind::If {
-                test_expr,
-                then_expr,
-                else_expr,
-            } => Tree::If(
-                self.boxed(test_expr)?,
-                self.boxed(then_expr)?,
-                self.boxed(else_expr)?,
-            ),
+            ExprKind::If { test_expr, then_expr, else_expr } => {
+                Tree::If(self.boxed(test_expr)?, self.boxed(then_expr)?, self.boxed(else_expr)?)
+            }
             ExprKind::And { left, right } => Tree::And(self.boxed(left)?, self.boxed(right)?),
             ExprKind::Or { left, right } => Tree::Or(self.boxed(left)?, self.boxed(right)?),
             ExprKind::UnaryApp { op, arg } => Tree::Unary(position(&UNARY, op)?, self.boxed(arg)?),
@@ -140,9 +120,7 @@ impl Encoder {
             return self.boxed(expr);
         }
         if !Request::MEMBERS.contains(&attribute) {
-            return Err(Error::new(format_args!(
-                "`context` never has `{attribute}`"
-            )));
+            return Err(Error::new(format_args!("`context` never has `{attribute}`")));
         }
         self.members.insert(attribute.into());
         Ok(Box::new(Tree::Var(position(&VARS, &Var::Context)?)))
@@ -158,13 +136,10 @@ impl Encoder {
 
     fn name(&mut self, name: &Name) -> usize {
         let name = name.to_string();
-        self.names
-            .iter()
-            .position(|known| *known == name)
-            .unwrap_or_else(|| {
-                self.names.push(name);
-                self.names.len() - 1
-            })
+        self.names.iter().position(|known| *known == name).unwrap_or_else(|| {
+            self.names.push(name);
+            self.names.len() - 1
+        })
     }
 }
 
@@ -174,29 +149,18 @@ fn position<T: PartialEq + std::fmt::Display>(table: &[T], item: &T) -> Result<u
 }
 
 fn at<T: Clone>(table: &[T], index: usize) -> Result<T> {
-    table
-        .get(index)
-        .cloned()
-        .ok_or_else(|| Error::new("the prepared policies are damaged"))
+    table.get(index).cloned().ok_or_else(|| Error::new("the prepared policies are damaged"))
 }
 
 pub struct Names(Vec<EntityType>);
 
 impl Names {
     pub fn new(names: &[String]) -> Result<Self> {
-        names
-            .iter()
-            .map(|name| entity_type(name))
-            .collect::<Result<_>>()
-            .map(Self)
+        names.iter().map(|name| entity_type(name)).collect::<Result<_>>().map(Self)
     }
 
     pub fn uid(&self, Uid(name, id): &Uid) -> Result<EntityUID> {
-        Ok(EntityUID::from_components(
-            at(&self.0, *name)?,
-            Eid::new(id),
-            None,
-        ))
+        Ok(EntityUID::from_components(at(&self.0, *name)?, Eid::new(id), None))
     }
 }
 
@@ -214,12 +178,8 @@ pub fn entity_type(name: &str) -> Result<EntityType> {
 
 impl Tree {
     pub fn expr(&self, names: &Names) -> Result<Expr> {
-        let all = |trees: &[Self]| {
-            trees
-                .iter()
-                .map(|tree| tree.expr(names))
-                .collect::<Result<Vec<_>>>()
-        };
+        let all =
+            |trees: &[Self]| trees.iter().map(|tree| tree.expr(names)).collect::<Result<Vec<_>>>();
         Ok(match self {
             Self::Bool(value) => Expr::val(*value),
             Self::Long(value) => Expr::val(*value),
@@ -247,9 +207,8 @@ impl Tree {
                 (first.into(), rest.iter().map(Into::into).collect()).into(),
             ),
             Self::Like(text, pattern) => {
-                let elements = pattern
-                    .iter()
-                    .map(|c| c.map_or(PatternElem::Wildcard, PatternElem::Char));
+                let elements =
+                    pattern.iter().map(|c| c.map_or(PatternElem::Wildcard, PatternElem::Char));
                 Expr::like(text.expr(names)?, elements.collect::<Vec<_>>().into())
             }
             Self::Is(entity, name) => {

@@ -33,10 +33,7 @@ impl StoredEntity {
                 .attrs()
                 .map(|(key, value)| store(key, value))
                 .collect::<Result<_>>()?,
-            tags: entity
-                .tags()
-                .map(|(key, value)| store(key, value))
-                .collect::<Result<_>>()?,
+            tags: entity.tags().map(|(key, value)| store(key, value)).collect::<Result<_>>()?,
             uid: encoder.uid(entity.uid()),
             ancestors: entity.ancestors().map(|uid| encoder.uid(uid)).collect(),
         })
@@ -51,21 +48,12 @@ pub fn entities(
     let evaluator = RestrictedEvaluator::new(extensions);
     let values = |members: &[(String, Tree)]| {
         let value = |tree: &Tree| -> Result<PartialValue> {
-            Ok(evaluator
-                .interpret(BorrowedRestrictedExpr::new(&tree.expr(names)?)?)?
-                .into())
+            Ok(evaluator.interpret(BorrowedRestrictedExpr::new(&tree.expr(names)?)?)?.into())
         };
-        members
-            .iter()
-            .map(|(key, tree)| Ok((key.into(), value(tree)?)))
-            .collect::<Result<Vec<_>>>()
+        members.iter().map(|(key, tree)| Ok((key.into(), value(tree)?))).collect::<Result<Vec<_>>>()
     };
     let entity = |entity: &StoredEntity| {
-        let ancestors = entity
-            .ancestors
-            .iter()
-            .map(|uid| names.uid(uid))
-            .collect::<Result<_>>()?;
+        let ancestors = entity.ancestors.iter().map(|uid| names.uid(uid)).collect::<Result<_>>()?;
         let (attributes, tags) = (values(&entity.attributes)?, values(&entity.tags)?);
         Ok(Entity::new_with_attr_partial_value(
             names.uid(&entity.uid)?,
@@ -94,29 +82,17 @@ pub fn request(request: &Request, compiled: &Compiled) -> Result<ast::Request> {
     let resource = match (request.act.action(), request.act.resource()) {
         (Some(action), _) => entity("Tool", action)?,
         (_, Some(resource)) => entity("Resource", resource)?,
-        _ => entity(
-            "Mission",
-            request.mission.as_ref().map_or("", |mission| &mission.s256),
-        )?,
+        _ => entity("Mission", request.mission.as_ref().map_or("", |mission| &mission.s256))?,
     };
     let mut context = std::collections::BTreeMap::new();
     for name in &compiled.members {
-        let decimals = if name == "parameters" {
-            compiled.decimals
-        } else {
-            0
-        };
-        if let Some(value) = request
-            .member(name)?
-            .and_then(|member| value(&member, decimals))
-        {
+        let decimals = if name == "parameters" { compiled.decimals } else { 0 };
+        if let Some(value) = request.member(name)?.and_then(|member| value(&member, decimals)) {
             context.insert(name.into(), value);
         }
     }
-    let (principal, action) = (
-        entity("Agent", &request.agent)?,
-        entity("Action", request.act.name())?,
-    );
+    let (principal, action) =
+        (entity("Agent", &request.agent)?, entity("Action", request.act.name())?);
     Ok(ast::Request::new_unchecked(
         principal,
         action,
@@ -139,9 +115,7 @@ fn value(json: &Value, decimals: u8) -> Option<ast::Value> {
             ast::Value::set(items.iter().filter_map(|item| value(item, decimals)), None)
         }
         Value::Object(members) => ast::Value::record(
-            members
-                .iter()
-                .filter_map(|(key, member)| Some((key, value(member, decimals)?))),
+            members.iter().filter_map(|(key, member)| Some((key, value(member, decimals)?))),
             None,
         ),
     })

@@ -41,9 +41,7 @@ impl Program {
         engine.set_strict_builtin_errors(true);
         engine.set_gather_prints(true);
         for (name, text) in &self.modules {
-            engine
-                .add_policy(name.clone(), text.clone())
-                .map_err(one_line)?;
+            engine.add_policy(name.clone(), text.clone()).map_err(one_line)?;
         }
         if let Some(data) = &self.data {
             engine.add_data_json(data).map_err(one_line)?;
@@ -58,29 +56,20 @@ impl Settings for Rego {
             Value::String(policy) => json!({ "policy": policy }),
             options => options,
         })?;
-        let modules = [("policy".into(), options.policy)]
-            .into_iter()
-            .chain(options.modules);
+        let modules = [("policy".into(), options.policy)].into_iter().chain(options.modules);
         let program = Program {
             modules: modules
                 .map(|(name, text)| (name, text.trim_start_matches('\u{feff}').into()))
                 .collect(),
-            rule: options
-                .rule
-                .unwrap_or_else(|| "data.steward.decision".into()),
+            rule: options.rule.unwrap_or_else(|| "data.steward.decision".into()),
             data: options.data.map(|data| data.to_string()),
             rego_v0: options.rego_v0,
         };
-        program
-            .engine()?
-            .compile_with_entrypoint(&program.rule.as_str().into())
-            .map_err(|error| {
-                Error::new(format_args!(
-                    "cannot evaluate `{}`: {}",
-                    program.rule,
-                    one_line(error)
-                ))
-            })?;
+        program.engine()?.compile_with_entrypoint(&program.rule.as_str().into()).map_err(
+            |error| {
+                Error::new(format_args!("cannot evaluate `{}`: {}", program.rule, one_line(error)))
+            },
+        )?;
         Ok(postcard::to_allocvec(&program)?)
     }
 
@@ -93,25 +82,16 @@ impl Policy for Rego {
     fn decide(&self, request: &Request) -> Result<Decision> {
         let Self(program) = self;
         let mut engine = program.engine()?;
-        engine
-            .add_extension("steward.quote".into(), 1, Box::new(quote))
-            .map_err(one_line)?;
+        engine.add_extension("steward.quote".into(), 1, Box::new(quote)).map_err(one_line)?;
         engine.set_input(serde_json::from_value(request.to_json()?)?);
         let result = engine.eval_rule(program.rule.clone());
-        engine
-            .take_prints()
-            .map_err(one_line)?
-            .iter()
-            .for_each(steward_sdk::log);
+        engine.take_prints().map_err(one_line)?.iter().for_each(steward_sdk::log);
         match result.map_err(one_line)? {
             regorus::Value::Undefined => {
                 Ok(Decision::ask(request.summary()).why("the rule is undefined"))
             }
             value => verdict::decision(serde_json::to_value(&value)?, request).map_err(|error| {
-                Error::new(format_args!(
-                    "`{}` is not a decision: {error}",
-                    program.rule
-                ))
+                Error::new(format_args!("`{}` is not a decision: {error}", program.rule))
             }),
         }
     }
@@ -129,19 +109,11 @@ fn quote<E>(arguments: Vec<regorus::Value>) -> Result<regorus::Value, E> {
 fn one_line(error: impl std::fmt::Display) -> Error {
     let text = format!("{error:#}");
     let is_drawing = |line: &str| {
-        line.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ')
-            .starts_with('|')
+        line.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ').starts_with('|')
     };
-    let lines = text
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty() && !is_drawing(line));
-    let lines: Vec<&str> = lines
-        .map(|line| {
-            line.trim_start_matches("--> ")
-                .trim_start_matches("error: ")
-        })
-        .collect();
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !is_drawing(line));
+    let lines: Vec<&str> =
+        lines.map(|line| line.trim_start_matches("--> ").trim_start_matches("error: ")).collect();
     Error::new(lines.join(": "))
 }
 

@@ -79,18 +79,11 @@ pub fn decision(value: Value, request: &Request) -> Result<Decision> {
         Value::Object(_) => value,
         _ => return Err(Error::new("expected a boolean, a string or an object")),
     };
-    let why = value
-        .as_object_mut()
-        .and_then(|members| members.remove("why"));
+    let why = value.as_object_mut().and_then(|members| members.remove("why"));
     let mut decision = match serde_json::from_value(value)? {
         Verdict::Allow { grant: terms } => Decision::allow_with(grant(terms, request)?),
         Verdict::Deny { reason } => Decision::deny(reason.unwrap_or_default()),
-        Verdict::Ask {
-            summary,
-            recommendation,
-            grant: terms,
-            choices,
-        } => {
+        Verdict::Ask { summary, recommendation, grant: terms, choices } => {
             let mut ask = Ask::new(summary.unwrap_or_else(|| request.summary()))
                 .grant(grant(terms, request)?);
             ask.recommendation = recommendation.map(|advice| match advice {
@@ -100,19 +93,11 @@ pub fn decision(value: Value, request: &Request) -> Result<Decision> {
             ask.choices = choices.map(|offers| offers.into_iter().map(choice).collect());
             Decision::ask(ask)
         }
-        Verdict::Clarify {
-            question,
-            options,
-            seconds,
-        } => {
+        Verdict::Clarify { question, options, seconds } => {
             let clarify = Clarify::new(question).options(options.unwrap_or_default());
             Decision::clarify(clarify.timeout(Duration::from_secs(seconds.unwrap_or(120))))
         }
-        Verdict::Review {
-            queue,
-            note,
-            seconds,
-        } => {
+        Verdict::Review { queue, note, seconds } => {
             let review = Review::new(queue, note.unwrap_or_else(|| request.summary()));
             Decision::review(review.timeout(Duration::from_secs(seconds.unwrap_or(3600))))
         }
@@ -122,13 +107,7 @@ pub fn decision(value: Value, request: &Request) -> Result<Decision> {
     Ok(decision)
 }
 
-fn choice(
-    Offer {
-        covers,
-        label,
-        reach,
-    }: Offer,
-) -> Choice {
+fn choice(Offer { covers, label, reach }: Offer) -> Choice {
     match reach {
         Reach::Mission => Choice::for_mission(covers, label),
         Reach::Always => Choice::always(covers, label),

@@ -60,11 +60,7 @@ impl Check {
             Leaf::Missing => self.if_missing.into(),
             Leaf::Unreadable => Truth::Unknown,
         });
-        if self.any {
-            Truth::any(items)
-        } else {
-            Truth::unanimous(items)
-        }
+        if self.any { Truth::any(items) } else { Truth::unanimous(items) }
     }
 }
 
@@ -75,12 +71,7 @@ impl Test {
                 Operand::Number(number) => Some(*number),
                 Operand::At(path) => view.single(path).and_then(Value::as_f64),
             };
-            value
-                .as_f64()
-                .zip(bound)
-                .and_then(|(a, b)| compare(a, b))
-                .map(accept)
-                .into()
+            value.as_f64().zip(bound).and_then(|(a, b)| compare(a, b)).map(accept).into()
         };
         match self {
             Self::Present(wanted) => (*wanted).into(),
@@ -97,10 +88,9 @@ impl Test {
                 }))
             }
             Self::AddressesIn(path) => addresses_in(value, &view.leaves(path)),
-            Self::OnlyKeys(keys) => value
-                .as_object()
-                .map(|members| members.keys().all(|key| keys.contains(key)))
-                .into(),
+            Self::OnlyKeys(keys) => {
+                value.as_object().map(|members| members.keys().all(|key| keys.contains(key))).into()
+            }
         }
     }
 }
@@ -121,11 +111,7 @@ impl Literals {
             }
             Value::Number(number) if !self.numbers.is_empty() => {
                 Truth::any(self.numbers.iter().map(|&b| {
-                    number
-                        .as_f64()
-                        .and_then(|a| compare(a, b))
-                        .map(Ordering::is_eq)
-                        .into()
+                    number.as_f64().and_then(|a| compare(a, b)).map(Ordering::is_eq).into()
                 }))
             }
             Value::Bool(boolean) if !self.booleans.is_empty() => {
@@ -137,20 +123,16 @@ impl Literals {
 }
 
 fn compare(a: f64, b: f64) -> Option<Ordering> {
-    a.partial_cmp(&b)
-        .filter(|order| order.is_ne() || a.abs() < MAX_EXACT)
+    a.partial_cmp(&b).filter(|order| order.is_ne() || a.abs() < MAX_EXACT)
 }
 
 fn same(a: &Value, b: &Value) -> Truth {
     match (a, b) {
         _ if a == b => Truth::Yes,
         (Value::String(a), Value::String(b)) if fold(a) != fold(b) => Truth::No,
-        (Value::Number(a), Value::Number(b)) => a
-            .as_f64()
-            .zip(b.as_f64())
-            .and_then(|(a, b)| compare(a, b))
-            .map(Ordering::is_eq)
-            .into(),
+        (Value::Number(a), Value::Number(b)) => {
+            a.as_f64().zip(b.as_f64()).and_then(|(a, b)| compare(a, b)).map(Ordering::is_eq).into()
+        }
         (Value::Bool(_), Value::Bool(_)) => Truth::No,
         _ => Truth::Unknown,
     }

@@ -49,9 +49,7 @@ pub fn decide(rules: &Rules, request: &Request) -> Result<Decision> {
     let those = |then: Then| matches.iter().filter(move |found| found.then() == then);
 
     if let Some(found) = those(Then::Deny).min_by_key(|found| found.truth != Truth::Yes) {
-        return Ok(
-            Decision::deny(found.rule.message.clone().unwrap_or_default()).why(why([found])),
-        );
+        return Ok(Decision::deny(found.rule.message.clone().unwrap_or_default()).why(why([found])));
     }
     let round = failed_round(request)
         .or_else(|| clarify(those(Then::Clarify), request))
@@ -68,9 +66,8 @@ pub fn decide(rules: &Rules, request: &Request) -> Result<Decision> {
     }
     // Rules cannot have been written for an act that the protocol gained later.
     let known = !matches!(request.act, Act::Other(_));
-    let allowing: Vec<&Match> = those(Then::Allow)
-        .filter(|found| known && found.truth == Truth::Yes)
-        .collect();
+    let allowing: Vec<&Match> =
+        those(Then::Allow).filter(|found| known && found.truth == Truth::Yes).collect();
     if !allowing.is_empty() {
         return Ok(refine::allow(rules, &matches, request)?.why(why(allowing)));
     }
@@ -102,23 +99,13 @@ fn why<'a>(matches: impl IntoIterator<Item = &'a Match>) -> String {
 
 /// Denies whether or not the rule that opened the round still matches, so stalling gains nothing.
 fn failed_round(request: &Request) -> Option<Decision> {
-    request
-        .current_rounds()
-        .iter()
-        .find_map(|round| match round {
-            Round::TimedOut => {
-                Some(Decision::deny("No answer came in time.").why("a round timed out"))
-            }
-            Round::Reviewed {
-                queue,
-                answer: Answer::Deny,
-                ..
-            } => Some(
-                Decision::deny("A reviewer refused this.")
-                    .why(format!("refused in queue `{queue}`")),
-            ),
-            _ => None,
-        })
+    request.current_rounds().iter().find_map(|round| match round {
+        Round::TimedOut => Some(Decision::deny("No answer came in time.").why("a round timed out")),
+        Round::Reviewed { queue, answer: Answer::Deny, .. } => Some(
+            Decision::deny("A reviewer refused this.").why(format!("refused in queue `{queue}`")),
+        ),
+        _ => None,
+    })
 }
 
 /// A round belongs to the rules that ask its question.
@@ -128,9 +115,7 @@ fn clarify<'a>(
 ) -> Option<Decision> {
     let question = |found: &'a Match| found.rule.message.as_deref().unwrap_or(DEFAULT_QUESTION);
     let found = matches.find(|found| request.reply_to(question(found)).is_none())?;
-    let clarify = Clarify::new(question(found))
-        .options(&found.rule.options)
-        .timeout(period(found));
+    let clarify = Clarify::new(question(found)).options(&found.rule.options).timeout(period(found));
     Some(Decision::clarify(clarify).why(why([found])))
 }
 
@@ -142,25 +127,15 @@ fn review(mut matches: Vec<&Match>, request: &Request) -> Option<Decision> {
         .current_rounds()
         .iter()
         .filter_map(|round| match round {
-            Round::Reviewed {
-                queue,
-                answer: Answer::Allow,
-                ..
-            } => Some(queue),
+            Round::Reviewed { queue, answer: Answer::Allow, .. } => Some(queue),
             _ => None,
         })
         .collect();
     let found = matches.into_iter().find(|found| {
-        let approval = approvals
-            .iter()
-            .position(|queue| **queue == found.rule.queue);
+        let approval = approvals.iter().position(|queue| **queue == found.rule.queue);
         approval.map(|index| approvals.swap_remove(index)).is_none()
     })?;
-    let note = found
-        .rule
-        .message
-        .clone()
-        .unwrap_or_else(|| request.summary());
+    let note = found.rule.message.clone().unwrap_or_else(|| request.summary());
     Some(
         Decision::review(Review::new(&found.rule.queue, note).timeout(period(found)))
             .why(why([found])),
@@ -181,25 +156,16 @@ fn period(found: &Match) -> Duration {
 fn ask(asking: &[&Match], view: &View<'_>) -> Ask {
     let mut messages = Vec::new();
     for found in asking {
-        let message = if found.truth == Truth::Unseen {
-            Some(UNSEEN)
-        } else {
-            found.rule.message.as_deref()
-        };
+        let message =
+            if found.truth == Truth::Unseen { Some(UNSEEN) } else { found.rule.message.as_deref() };
         messages.extend(message.filter(|message| !messages.contains(message)));
     }
     messages.truncate(MAX_MESSAGES);
-    let mut ask = Ask::new(if messages.is_empty() {
-        view.request.summary()
-    } else {
-        messages.join("\n\n")
-    });
+    let mut ask =
+        Ask::new(if messages.is_empty() { view.request.summary() } else { messages.join("\n\n") });
 
     let advice = |found: &&Match| {
-        found
-            .rule
-            .recommend_allow
-            .filter(|&allow| !allow || found.truth == Truth::Yes)
+        found.rule.recommend_allow.filter(|&allow| !allow || found.truth == Truth::Yes)
     };
     if asking.iter().any(|found| advice(found) == Some(false)) {
         ask = ask.recommend(Answer::Deny);
@@ -208,10 +174,8 @@ fn ask(asking: &[&Match], view: &View<'_>) -> Ask {
     }
 
     // A remembered choice settles the whole ask, so every rule that asks must stand behind it.
-    ask.choices = asking
-        .iter()
-        .filter_map(|found| choices(found, view))
-        .reduce(|mut common, offered| {
+    ask.choices =
+        asking.iter().filter_map(|found| choices(found, view)).reduce(|mut common, offered| {
             common.retain(|choice| offered.contains(choice));
             common
         });

@@ -24,12 +24,7 @@ pub struct Tally {
 #[derive(Serialize, Deserialize)]
 pub enum Kind {
     /// Holds when the act would take the sum past the limit.
-    Budget {
-        limit: Limit,
-        unit: String,
-        amount: Option<Path>,
-        unit_from: Option<Path>,
-    },
+    Budget { limit: Limit, unit: String, amount: Option<Path>, unit_from: Option<Path> },
     /// Holds when the act would take the count past the limit.
     Rate(Limit),
     /// Holds when an act like this went before.
@@ -68,49 +63,30 @@ impl Tally {
     }
 
     fn cost(&self, view: &View<'_>) -> Charge {
-        let Kind::Budget {
-            unit,
-            amount,
-            unit_from,
-            ..
-        } = &self.kind
-        else {
+        let Kind::Budget { unit, amount, unit_from, .. } = &self.kind else {
             return ONE;
         };
         let Some(amount) = amount else {
             let Act::AuthToken(token) = &view.request.act else {
                 return Charge::Unknown;
             };
-            return token
-                .budget
-                .as_ref()
-                .and_then(|budget| budget.amount_in(unit))
-                .into();
+            return token.budget.as_ref().and_then(|budget| budget.amount_in(unit)).into();
         };
         let in_unit =
             |leaf: &Leaf<'_>| matches!(leaf, Leaf::Value(value) if value.as_str() == Some(unit));
-        if unit_from
-            .as_ref()
-            .is_some_and(|path| !view.leaves(path).iter().all(in_unit))
-        {
+        if unit_from.as_ref().is_some_and(|path| !view.leaves(path).iter().all(in_unit)) {
             return Charge::Unknown;
         }
         let add = |sum: Amount, leaf| match leaf {
             Leaf::Value(value) => Some(sum + Amount::from_json(value)?),
             Leaf::Missing | Leaf::Unreadable => None,
         };
-        view.leaves(amount)
-            .into_iter()
-            .try_fold(Amount::ZERO, add)
-            .into()
+        view.leaves(amount).into_iter().try_fold(Amount::ZERO, add).into()
     }
 
     /// What a past act adds. One that may have matched is counted.
     fn charge(&self, rule: &Rule, view: &View<'_>) -> Charge {
-        match (
-            self.step().unwrap_or(&rule.conditions).hold(view),
-            &self.kind,
-        ) {
+        match (self.step().unwrap_or(&rule.conditions).hold(view), &self.kind) {
             (Truth::No, _) => Charge::Free,
             (Truth::Unknown, Kind::After(_)) => Charge::Unknown,
             _ => self.cost(view),
@@ -125,26 +101,20 @@ impl Tally {
     }
 
     fn watches_tokens(&self) -> bool {
-        self.step()
-            .is_some_and(|step| step.acts.any_of(Acts::TOKENS))
+        self.step().is_some_and(|step| step.acts.any_of(Acts::TOKENS))
     }
 }
 
 pub fn observe(rules: &[Rule], fact: &Fact) -> Result<()> {
-    let tallies = || {
-        rules
-            .iter()
-            .flat_map(|rule| rule.tallies.iter().map(move |tally| (rule, tally)))
-    };
+    let tallies =
+        || rules.iter().flat_map(|rule| rule.tallies.iter().map(move |tally| (rule, tally)));
     let is_event = fact.event().is_some();
     let (audited, narrowed) = (fact.audited(), as_granted(fact));
     let request = narrowed.as_ref().or(requested(fact)).or(audited.as_ref());
     let view = request.map(|request| View::new(request, fact.truncated || is_event));
     for (rule, tally) in tallies() {
-        let charge = |_: &Request| {
-            view.as_ref()
-                .map_or(Charge::Unknown, |view| tally.charge(rule, view))
-        };
+        let charge =
+            |_: &Request| view.as_ref().map_or(Charge::Unknown, |view| tally.charge(rule, view));
         tally.ledger().observe(fact, charge)?;
     }
 
@@ -153,9 +123,9 @@ pub fn observe(rules: &[Rule], fact: &Fact) -> Result<()> {
         let issued = fact.issued();
         for (rule, tally) in tallies().filter(|(_, tally)| tally.watches_tokens()) {
             match &issued {
-                Some(request) => tally
-                    .ledger()
-                    .record(fact, tally.charge(rule, &View::new(request, true)))?,
+                Some(request) => {
+                    tally.ledger().record(fact, tally.charge(rule, &View::new(request, true)))?
+                }
                 None => tally.ledger().record_unseen(fact)?,
             }
         }
@@ -187,10 +157,7 @@ fn as_granted(fact: &Fact) -> Option<Request> {
 /// Remembers the token requests that were seen whole, since their events say less about them.
 fn is_unseen_token(fact: &Fact) -> Result<bool> {
     let seen = || state::get::<Vec<u64>>(SEEN_TOKENS).map(Option::unwrap_or_default);
-    if matches!(
-        fact.event(),
-        Some("person_token.issued" | "auth_token.issued")
-    ) {
+    if matches!(fact.event(), Some("person_token.issued" | "auth_token.issued")) {
         let sdi = fact.extra.str("sdi").unwrap_or_default();
         return Ok(!seen()?.contains(&digest(sdi.as_bytes())));
     }

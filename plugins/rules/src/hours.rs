@@ -32,9 +32,7 @@ impl Hours {
             zone.to_datetime(Timestamp::from_second(view.request.now.try_into().ok()?).ok()?);
         let time = [local.hour(), local.minute(), local.second()]
             .into_iter()
-            .fold(0, |seconds, part| {
-                seconds * 60 + u32::from(part.unsigned_abs())
-            });
+            .fold(0, |seconds, part| seconds * 60 + u32::from(part.unsigned_abs()));
         let starts_on =
             |day: jiff::civil::Weekday| self.days >> day.to_monday_zero_offset() & 1 == 1;
         let today = starts_on(local.weekday());

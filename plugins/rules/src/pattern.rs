@@ -18,11 +18,7 @@ pub fn matches(pattern: &str, text: &str) -> Truth {
     if glob(pattern, text) {
         // A `*` in a host must not reach into the path: `https://evil.example/.acme.example`.
         let same_origin = !pattern.contains("://") || glob(origin(pattern), origin(text));
-        return if same_origin {
-            Truth::Yes
-        } else {
-            Truth::Unknown
-        };
+        return if same_origin { Truth::Yes } else { Truth::Unknown };
     }
     let (pattern, text) = (fold(pattern), fold(text));
     if glob(&pattern, &text) || same_server(&pattern, &text) || looks_alike(&pattern, &text) {
@@ -42,10 +38,7 @@ pub fn fold(text: &str) -> String {
         return folded;
     }
     // Upper case comes first so that `ß` and `ı` meet `ss` and `i`.
-    let letters = text
-        .nfkd()
-        .flat_map(char::to_uppercase)
-        .flat_map(char::to_lowercase);
+    let letters = text.nfkd().flat_map(char::to_uppercase).flat_map(char::to_lowercase);
     letters.filter(|&c| is_visible(c)).collect()
 }
 
@@ -60,9 +53,7 @@ pub fn is_evasive(text: &str) -> bool {
     let dots = |segment: &str| matches!(segment.trim(), "." | "..");
     let escaped = |rest: &str| {
         let code = rest.get(..2).unwrap_or_default();
-        ["2e", "2f", "5c", "25"]
-            .iter()
-            .any(|escape| code.eq_ignore_ascii_case(escape))
+        ["2e", "2f", "5c", "25"].iter().any(|escape| code.eq_ignore_ascii_case(escape))
     };
     text.split(['/', '\\']).skip(1).any(dots)
         || text.starts_with("..")
@@ -76,8 +67,7 @@ pub fn origin(text: &str) -> &str {
         return text;
     };
     let authority = rest.find(['/', '?', '#']).unwrap_or(rest.len());
-    text.get(..scheme.len() + "://".len() + authority)
-        .unwrap_or(text)
+    text.get(..scheme.len() + "://".len() + authority).unwrap_or(text)
 }
 
 /// A pattern that names a server may be meant for any URL at that server.
@@ -105,11 +95,9 @@ fn looks_alike(pattern: &str, text: &str) -> bool {
         let fits = |c: &char| *c == wanted || foreign(*c) && wanted.is_ascii_alphabetic();
         ends = match (wanted, ends.first()) {
             ('*', Some(&first)) => (first..=text.len()).collect(),
-            _ => ends
-                .iter()
-                .filter(|&&at| text.get(at).is_some_and(fits))
-                .map(|at| at + 1)
-                .collect(),
+            _ => {
+                ends.iter().filter(|&&at| text.get(at).is_some_and(fits)).map(|at| at + 1).collect()
+            }
         };
     }
     ends.contains(&text.len())
@@ -120,9 +108,7 @@ fn glob(pattern: &str, text: &str) -> bool {
         return pattern == text;
     };
     let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text
-        .strip_prefix(head)
-        .and_then(|text| text.strip_suffix(tail));
+    let between = text.strip_prefix(head).and_then(|text| text.strip_suffix(tail));
     let mut parts = middle.split('*').filter(|part| !part.is_empty());
     between
         .and_then(|text| parts.try_fold(text, |text, part| Some(text.split_once(part)?.1)))
@@ -131,29 +117,20 @@ fn glob(pattern: &str, text: &str) -> bool {
 
 /// The recipients of a field such as `to`; `None` for one that is not a plain address.
 pub fn recipients(field: &str) -> impl Iterator<Item = Option<String>> {
-    field
-        .split([',', ';'])
-        .map(str::trim)
-        .filter(|entry| !entry.is_empty())
-        .map(|entry| {
-            let named = entry
-                .strip_suffix('>')
-                .and_then(|entry| entry.split_once('<'));
-            let (name, address) = named.unwrap_or(("", entry));
-            let (local, domain) = address.split_once('@')?;
-            let made_of = |text: &str, marks: &str| {
-                !text.is_empty()
-                    && text
-                        .chars()
-                        .all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
-            };
-            let plain = name.chars().all(|c| c.is_alphanumeric() || " .-'\"".contains(c))
+    field.split([',', ';']).map(str::trim).filter(|entry| !entry.is_empty()).map(|entry| {
+        let named = entry.strip_suffix('>').and_then(|entry| entry.split_once('<'));
+        let (name, address) = named.unwrap_or(("", entry));
+        let (local, domain) = address.split_once('@')?;
+        let made_of = |text: &str, marks: &str| {
+            !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+        };
+        let plain = name.chars().all(|c| c.is_alphanumeric() || " .-'\"".contains(c))
             // The colon is for agent identifiers.
             && made_of(local.strip_prefix("aauth:").unwrap_or(local), "._+-'")
             && made_of(domain, ".-")
             && !domain.ends_with('.');
-            plain.then(|| [local, "@", &domain.to_ascii_lowercase()].concat())
-        })
+        plain.then(|| [local, "@", &domain.to_ascii_lowercase()].concat())
+    })
 }
 
 /// The addresses that free text mentions, folded.

@@ -56,39 +56,25 @@ pub fn encode(default: Then, rules: &[Rule]) -> Result<Vec<u8>> {
     lengths.dedup();
     let tallies = rules.iter().flat_map(|rule| &rule.tallies);
     let lookback = tallies.map(|tally| tally.span.lookback().as_secs()).max();
-    let header = postcard::to_allocvec(&Header {
-        default,
-        lookback,
-        lengths,
-        entries: index.len(),
-    })?;
+    let header =
+        postcard::to_allocvec(&Header { default, lookback, lengths, entries: index.len() })?;
     Ok([&header, index.as_flattened(), &bodies].concat())
 }
 
 fn filing(rule: &Rule) -> Vec<(Field, String)> {
     let conditions = &rule.conditions;
-    let prefix = |pattern: &String| {
-        fold(origin(pattern))
-            .split('*')
-            .next()
-            .unwrap_or_default()
-            .into()
-    };
+    let prefix =
+        |pattern: &String| fold(origin(pattern)).split('*').next().unwrap_or_default().into();
     let patterns = [
         (Field::Action, &conditions.action),
         (Field::Resource, &conditions.resource),
         (Field::Agent, &conditions.agent),
     ];
     let mut filing: Vec<_> = match patterns.iter().find(|(_, patterns)| !patterns.is_empty()) {
-        Some(&(field, patterns)) => patterns
-            .iter()
-            .map(|pattern| (field, prefix(pattern)))
-            .collect(),
-        None => conditions
-            .acts
-            .names()
-            .map(|act| (Field::Act, act.into()))
-            .collect(),
+        Some(&(field, patterns)) => {
+            patterns.iter().map(|pattern| (field, prefix(pattern))).collect()
+        }
+        None => conditions.acts.names().map(|act| (Field::Act, act.into())).collect(),
     };
     if !rule.tallies.is_empty() {
         filing.push((Field::History, String::new()));
@@ -117,11 +103,7 @@ impl Rules {
     pub fn decode(bytes: Vec<u8>) -> Result<Self> {
         let (header, rest) = postcard::take_from_bytes(&bytes)?;
         let index_start = bytes.len() - rest.len();
-        Ok(Self {
-            header,
-            bytes,
-            index_start,
-        })
+        Ok(Self { header, bytes, index_start })
     }
 
     /// Every rule that may match an act with these names, in the file's order.
@@ -133,12 +115,7 @@ impl Rules {
         ];
         let mut keys = vec![key(Field::Act, names.act.as_bytes())];
         for (field, text) in texts {
-            let mut lengths = self
-                .header
-                .lengths
-                .iter()
-                .filter(|(of, _)| *of == field)
-                .peekable();
+            let mut lengths = self.header.lengths.iter().filter(|(of, _)| *of == field).peekable();
             let Some(text) = text.filter(|_| lengths.peek().is_some()) else {
                 continue;
             };
@@ -165,10 +142,7 @@ impl Rules {
         let (index, _) = self.sections()?;
         self.load(keys.iter().flat_map(|&key| {
             let first = index.partition_point(|entry| parts(entry).0 < key);
-            index
-                .iter()
-                .skip(first)
-                .take_while(move |entry| parts(entry).0 == key)
+            index.iter().skip(first).take_while(move |entry| parts(entry).0 == key)
         }))
     }
 
@@ -178,9 +152,7 @@ impl Rules {
         offsets.sort_unstable();
         offsets.dedup();
         let rule = |offset: u32| {
-            Ok(postcard::from_bytes(
-                bodies.get(offset as usize..).unwrap_or_default(),
-            )?)
+            Ok(postcard::from_bytes(bodies.get(offset as usize..).unwrap_or_default())?)
         };
         offsets.into_iter().map(rule).collect()
     }

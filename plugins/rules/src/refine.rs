@@ -10,18 +10,13 @@ use crate::truth::Truth;
 
 pub fn allow(rules: &Rules, matches: &[Match], request: &Request) -> Result<Decision> {
     let grant = terms(rules, matches, request)?;
-    let filters: Vec<_> = matches
-        .iter()
-        .filter_map(|found| found.rule.keep_scopes.as_ref())
-        .collect();
+    let filters: Vec<_> =
+        matches.iter().filter_map(|found| found.rule.keep_scopes.as_ref()).collect();
     let (Act::AuthToken(token), false) = (&request.act, filters.is_empty()) else {
         return Ok(Decision::allow_with(grant));
     };
-    let kept = |scope: &&String| {
-        filters
-            .iter()
-            .all(|patterns| matches_any(patterns, scope) == Truth::Yes)
-    };
+    let kept =
+        |scope: &&String| filters.iter().all(|patterns| matches_any(patterns, scope) == Truth::Yes);
     let scopes: Vec<&String> = token.scopes.iter().filter(kept).collect();
     Ok(if scopes.is_empty() {
         Decision::deny("None of the requested scopes can be granted.")
@@ -44,47 +39,25 @@ pub fn terms(rules: &Rules, matches: &[Match], request: &Request) -> Result<Gran
 
 fn mission(rules: &Rules, matches: &[Match], request: &Request, proposed: &Terms) -> Result<Grant> {
     let watching = rules.with_history()?;
-    let later = Names {
-        in_mission: true,
-        ..Names::of(request)
-    };
+    let later = Names { in_mission: true, ..Names::of(request) };
     let (mut tools, mut resources) = (Vec::new(), Vec::new());
     for tool in &proposed.tools {
-        let names = Names {
-            act: "permission",
-            action: Some(&tool.name),
-            ..later
-        };
+        let names = Names { act: "permission", action: Some(&tool.name), ..later };
         if always_allowed(rules, &watching, names)? {
             tools.push(tool);
         }
     }
     for resource in &proposed.resources {
-        let names = Names {
-            act: "person_token",
-            resource: Some(resource),
-            ..later
-        };
+        let names = Names { act: "person_token", resource: Some(resource), ..later };
         if always_allowed(rules, &watching, names)?
-            && !always_denied(
-                rules,
-                Names {
-                    act: "auth_token",
-                    ..names
-                },
-            )?
+            && !always_denied(rules, Names { act: "auth_token", ..names })?
         {
             resources.push(resource);
         }
     }
     let mut grant = Grant::new().tools(tools).resources(resources);
-    for sentence in matches
-        .iter()
-        .filter_map(|found| found.rule.append.as_ref())
-    {
-        let description = grant
-            .description
-            .get_or_insert_with(|| proposed.description.clone());
+    for sentence in matches.iter().filter_map(|found| found.rule.append.as_ref()) {
+        let description = grant.description.get_or_insert_with(|| proposed.description.clone());
         description.push_str("\n\n");
         description.push_str(sentence);
     }
@@ -93,10 +66,7 @@ fn mission(rules: &Rules, matches: &[Match], request: &Request, proposed: &Terms
 
 /// What is pre-approved never comes to the rules again, so none may have anything to say about it.
 fn always_allowed(rules: &Rules, watching: &[Rule], names: Names<'_>) -> Result<bool> {
-    let mut steps = watching
-        .iter()
-        .flat_map(|rule| &rule.tallies)
-        .filter_map(|tally| tally.step());
+    let mut steps = watching.iter().flat_map(|rule| &rule.tallies).filter_map(|tally| tally.step());
     if steps.any(|step| step.match_names(names) != Truth::No) {
         return Ok(false);
     }

@@ -15,30 +15,18 @@ use crate::view::View;
 pub struct Acts(u8);
 
 impl Acts {
-    pub const NAMES: [&str; 7] = [
-        "proposal",
-        "update",
-        "completion",
-        "person_token",
-        "auth_token",
-        "permission",
-        "other",
-    ];
+    pub const NAMES: [&str; 7] =
+        ["proposal", "update", "completion", "person_token", "auth_token", "permission", "other"];
     pub const ALL: Self = Self(0x7f);
     pub const TOKENS: &[&str] = &["person_token", "auth_token"];
 
     pub fn of(names: &[&str]) -> Self {
-        let bits = Self::NAMES
-            .iter()
-            .enumerate()
-            .filter(|(_, name)| names.contains(name));
+        let bits = Self::NAMES.iter().enumerate().filter(|(_, name)| names.contains(name));
         Self(bits.fold(0, |set, (bit, _)| set | 1 << bit))
     }
 
     pub fn names(self) -> impl Iterator<Item = &'static str> {
-        Self::NAMES
-            .into_iter()
-            .filter(move |name| self.any_of(&[name]))
+        Self::NAMES.into_iter().filter(move |name| self.any_of(&[name]))
     }
 
     pub fn within(self, names: &[&str]) -> Self {
@@ -132,22 +120,13 @@ impl Rule {
 
     /// Whether it reads more of an act than the usual choices cover.
     pub fn reads_details(&self) -> bool {
-        let Conditions {
-            operation,
-            when,
-            unless,
-            ..
-        } = &self.conditions;
+        let Conditions { operation, when, unless, .. } = &self.conditions;
         self.varies_with_time() || !(operation.is_empty() && when.is_empty() && unless.is_empty())
     }
 
     /// Whether it can start to match an act between two of its rounds.
     pub fn varies_with_time(&self) -> bool {
-        let Conditions {
-            hours,
-            outside_hours,
-            ..
-        } = &self.conditions;
+        let Conditions { hours, outside_hours, .. } = &self.conditions;
         !self.tallies.is_empty() || hours.is_some() || outside_hours.is_some()
     }
 }
@@ -171,19 +150,17 @@ impl Conditions {
         self.match_names(Names::of(view.request))
             .and(|| self.match_access(&view.request.act))
             .and(|| check::all(&self.when, view))
-            .and(|| {
-                if self.unless.is_empty() {
-                    Truth::Yes
-                } else {
-                    !check::all(&self.unless, view)
-                }
-            })
+            .and(
+                || {
+                    if self.unless.is_empty() {
+                        Truth::Yes
+                    } else {
+                        !check::all(&self.unless, view)
+                    }
+                },
+            )
             .and(|| self.hours.as_ref().map_or(Truth::Yes, within))
-            .and(|| {
-                self.outside_hours
-                    .as_ref()
-                    .map_or(Truth::Yes, |hours| !within(hours))
-            })
+            .and(|| self.outside_hours.as_ref().map_or(Truth::Yes, |hours| !within(hours)))
     }
 
     fn match_access(&self, act: &Act) -> Truth {
@@ -193,27 +170,14 @@ impl Conditions {
         let scopes = if self.scope.is_empty() {
             Truth::Yes
         } else {
-            Truth::unanimous(
-                token
-                    .scopes
-                    .iter()
-                    .map(|scope| matches_any(&self.scope, scope)),
-            )
+            Truth::unanimous(token.scopes.iter().map(|scope| matches_any(&self.scope, scope)))
         };
         scopes.and(|| {
             if self.operation.is_empty() {
                 return Truth::Yes;
             }
-            let listed = token
-                .r3
-                .as_ref()
-                .and_then(|r3| r3.get("operations")?.as_array());
-            Truth::unanimous(
-                listed
-                    .into_iter()
-                    .flatten()
-                    .map(|entry| self.match_operation(entry)),
-            )
+            let listed = token.r3.as_ref().and_then(|r3| r3.get("operations")?.as_array());
+            Truth::unanimous(listed.into_iter().flatten().map(|entry| self.match_operation(entry)))
         })
     }
 
@@ -223,8 +187,7 @@ impl Conditions {
             .into_iter()
             .filter_map(|key| entry.get(key));
         Truth::unanimous(names.map(|name| {
-            name.as_str()
-                .map_or(Truth::Unknown, |name| matches_any(&self.operation, name))
+            name.as_str().map_or(Truth::Unknown, |name| matches_any(&self.operation, name))
         }))
     }
 }

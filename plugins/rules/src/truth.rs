@@ -11,11 +11,7 @@ pub enum Truth {
 
 impl Truth {
     pub fn and(self, other: impl FnOnce() -> Self) -> Self {
-        if self == Self::No {
-            self
-        } else {
-            self.min(other())
-        }
+        if self == Self::No { self } else { self.min(other()) }
     }
 
     pub fn all(truths: impl IntoIterator<Item = Self>) -> Self {
@@ -35,9 +31,7 @@ impl Truth {
 
     /// What the items of a list agree on. So an allow needs every item, and a deny only one.
     pub fn unanimous(truths: impl IntoIterator<Item = Self>) -> Self {
-        let agreed = truths
-            .into_iter()
-            .reduce(|a, b| if a == b { a } else { Self::Unknown });
+        let agreed = truths.into_iter().reduce(|a, b| if a == b { a } else { Self::Unknown });
         agreed.unwrap_or(Self::Unknown)
     }
 }

@@ -32,11 +32,7 @@ pub struct View<'a> {
 
 impl<'a> View<'a> {
     pub fn new(request: &'a Request, partial: bool) -> Self {
-        Self {
-            request,
-            partial,
-            members: Default::default(),
-        }
+        Self { request, partial, members: Default::default() }
     }
 
     pub fn leaves(&self, path: &Path) -> Vec<Leaf<'_>> {
@@ -68,23 +64,15 @@ impl<'a> View<'a> {
     fn root<'p>(&self, path: &'p Path) -> (Leaf<'_>, &'p [String]) {
         let parsed =
             |json: &'a steward_sdk::Json| json.value().map_or(Leaf::Unreadable, Leaf::Value);
-        match (
-            path.root.as_str(),
-            &self.request.act,
-            path.keys.split_first(),
-        ) {
+        match (path.root.as_str(), &self.request.act, path.keys.split_first()) {
             ("parameters", Act::Permission(act), _) => (parsed(&act.parameters), &path.keys),
             ("tokens", _, Some((member, keys))) => (
-                self.request
-                    .token(member)
-                    .map_or(Leaf::Missing, |token| parsed(&token.claims)),
+                self.request.token(member).map_or(Leaf::Missing, |token| parsed(&token.claims)),
                 keys,
             ),
             (root, ..) => {
-                let cell = Request::MEMBERS
-                    .iter()
-                    .zip(&self.members)
-                    .find(|(name, _)| **name == root);
+                let cell =
+                    Request::MEMBERS.iter().zip(&self.members).find(|(name, _)| **name == root);
                 let member = cell
                     .map(|(_, cell)| cell.get_or_init(|| self.request.member(root).map_err(drop)));
                 let leaf = match member {
@@ -123,10 +111,7 @@ fn walk<'a>(value: &'a Value, keys: &[String], leaves: &mut Vec<Leaf<'a>>) {
                 None => leaves.push(Leaf::Missing),
             }
             // Some tools read keys without regard to case, so `CC` may be their `cc`.
-            if members
-                .keys()
-                .any(|other| other != key && is_respelling(other, key))
-            {
+            if members.keys().any(|other| other != key && is_respelling(other, key)) {
                 leaves.push(Leaf::Unreadable);
             }
         }
@@ -136,16 +121,10 @@ fn walk<'a>(value: &'a Value, keys: &[String], leaves: &mut Vec<Leaf<'a>>) {
 
 fn is_respelling(a: &str, b: &str) -> bool {
     let plain = |key: &str| key.bytes().all(|byte| byte.is_ascii_graphic());
-    if plain(a) && plain(b) {
-        a.eq_ignore_ascii_case(b)
-    } else {
-        fold(a) == fold(b)
-    }
+    if plain(a) && plain(b) { a.eq_ignore_ascii_case(b) } else { fold(a) == fold(b) }
 }
 
 fn is_digest(members: &serde_json::Map<String, Value>) -> bool {
     members.contains_key("s256")
-        && members
-            .keys()
-            .all(|key| matches!(key.as_str(), "s256" | "excerpt" | "media_type"))
+        && members.keys().all(|key| matches!(key.as_str(), "s256" | "excerpt" | "media_type"))
 }

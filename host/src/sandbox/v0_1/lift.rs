@@ -31,7 +31,9 @@ impl Meter {
             wit::Verdict::Allow(grant) => Verdict::Allow(self.grant(grant)?),
             // An empty reason is no reason: turning a deny into a fault could turn it into an ask.
             wit::Verdict::Deny(reason) => Verdict::Deny {
-                reason: reason.map(|reason| self.text(reason)).filter(|reason| !reason.trim().is_empty()),
+                reason: reason
+                    .map(|reason| self.text(reason))
+                    .filter(|reason| !reason.trim().is_empty()),
             },
             wit::Verdict::Ask(ask) => Verdict::Ask(Ask {
                 summary: self.text(ask.summary),
@@ -40,7 +42,9 @@ impl Meter {
                     wit::Answer::Deny => Answer::Deny,
                 }),
                 grant: self.grant(ask.grant)?,
-                choices: ask.choices.map(|choices| choices.into_iter().map(|choice| self.choice(choice)).collect()),
+                choices: ask
+                    .choices
+                    .map(|choices| choices.into_iter().map(|choice| self.choice(choice)).collect()),
             }),
             wit::Verdict::Clarify(clarify) => Verdict::Open(Interlude::Clarify {
                 question: self.text(clarify.question),
@@ -80,7 +84,10 @@ impl Meter {
             tools: grant
                 .tools
                 .into_iter()
-                .map(|tool| Tool { name: self.text(tool.name), description: self.text(tool.description) })
+                .map(|tool| Tool {
+                    name: self.text(tool.name),
+                    description: self.text(tool.description),
+                })
                 .collect(),
             resources: self.texts(grant.resources),
         })

@@ -120,7 +120,11 @@ fn terms(terms: &Terms) -> wit::Terms {
 }
 
 fn tools(tools: &[Tool]) -> Vec<wit::Tool> {
-    tools.iter().cloned().map(|Tool { name, description }| wit::Tool { name, description }).collect()
+    tools
+        .iter()
+        .cloned()
+        .map(|Tool { name, description }| wit::Tool { name, description })
+        .collect()
 }
 
 fn grant(grant: &Grant) -> wit::Grant {
@@ -136,7 +140,9 @@ fn grant(grant: &Grant) -> wit::Grant {
 
 fn round(round: Round) -> wit::Round {
     match round {
-        Round::Clarified { question, reply } => wit::Round::Clarified(wit::Clarified { question, reply }),
+        Round::Clarified { question, reply } => {
+            wit::Round::Clarified(wit::Clarified { question, reply })
+        }
         Round::Revised => wit::Round::Revised,
         Round::Reviewed { queue, reviewer, answer: given, note } => {
             wit::Round::Reviewed(wit::Reviewed { queue, reviewer, answer: answer(given), note })

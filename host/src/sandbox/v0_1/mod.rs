@@ -14,9 +14,14 @@ wasmtime::component::bindgen!({ path: "wit", world: "policy", imports: { default
 /// The outer error is a trap; the inner one is the policy's own, or an illegal answer.
 type Returned<T> = wasmtime::Result<Result<T, String>>;
 
-pub(super) fn configure(policy: &Policy, store: &mut Store<Guest>, settings: &str) -> Returned<Setup> {
+pub(super) fn configure(
+    policy: &Policy,
+    store: &mut Store<Guest>,
+    settings: &str,
+) -> Returned<Setup> {
     let setup = policy.steward_policy_supervisor().call_configure(store, &settings.to_owned())?;
-    Ok(setup.map(|setup| Setup { prepared: setup.prepared, lookback_seconds: setup.lookback_seconds }))
+    Ok(setup
+        .map(|setup| Setup { prepared: setup.prepared, lookback_seconds: setup.lookback_seconds }))
 }
 
 /// With the decision comes its size in bytes.
@@ -49,7 +54,12 @@ impl state::Host for Guest {
         Ok(Guest::get(self, &key))
     }
 
-    fn set(&mut self, key: String, value: Vec<u8>, expires_at: Option<u64>) -> wasmtime::Result<()> {
+    fn set(
+        &mut self,
+        key: String,
+        value: Vec<u8>,
+        expires_at: Option<u64>,
+    ) -> wasmtime::Result<()> {
         Guest::write(self, |edit, state| edit.set(state, key, value, expires_at))
     }
 

@@ -23,10 +23,7 @@ struct Trip {
 
 impl Default for Trip {
     fn default() -> Self {
-        Self {
-            budget: Amount::new(5000),
-            routine_fare: Amount::new(4000),
-        }
+        Self { budget: Amount::new(5000), routine_fare: Amount::new(4000) }
     }
 }
 
@@ -62,10 +59,8 @@ impl Trip {
             (Some(true), _) if booking.fare < self.routine_fare => {
                 // `covers` names the amount, so an answer does not outlive a change of settings.
                 let covers = format!("refundable-under-{}", self.routine_fare);
-                let label = format!(
-                    "Any refundable fare under ${} on this trip",
-                    self.routine_fare
-                );
+                let label =
+                    format!("Any refundable fare under ${} on this trip", self.routine_fare);
                 let ask = Ask::new(format!("{fare}, refundable?")).recommend(Answer::Allow);
                 Decision::ask(ask.choice(Choice::for_mission(covers, label)))
             }
@@ -98,9 +93,7 @@ impl Policy for Trip {
     /// Booking is not pre-approved, or no fare would come before this policy.
     fn proposal(&self, request: &Request, terms: &Terms) -> Result<Decision> {
         let searches = terms.tools.iter().filter(|tool| tool.name == "WebSearch");
-        Ok(Decision::ask(
-            Ask::new(request.summary()).grant(Grant::new().tools(searches)),
-        ))
+        Ok(Decision::ask(Ask::new(request.summary()).grant(Grant::new().tools(searches))))
     }
 
     fn permission(&self, request: &Request, act: &Permission) -> Result<Decision> {
@@ -143,15 +136,8 @@ mod tests {
 
     #[test]
     fn the_choice_is_offered_only_for_refundable_fares_under_4000() {
-        let choices = |fare| {
-            ask(trip().submit(&flight(fare, true)).unwrap())
-                .choices
-                .unwrap()
-        };
-        assert_eq!(
-            choices(3999)[0].label,
-            "Any refundable fare under $4000 on this trip"
-        );
+        let choices = |fare| ask(trip().submit(&flight(fare, true)).unwrap()).choices.unwrap();
+        assert_eq!(choices(3999)[0].label, "Any refundable fare under $4000 on this trip");
         assert_eq!(choices(4000), []);
         assert!(trip().submit(&flight(100, false)).unwrap().is_deny());
     }
@@ -170,14 +156,8 @@ mod tests {
     fn the_agent_is_asked_whether_a_fare_is_refundable() {
         let (mut trip, unsaid) = (trip(), flight(900, Value::Null));
         assert_eq!(trip.submit(&unsaid).unwrap(), Decision::clarify(QUESTION));
-        assert!(
-            trip.decide(&unsaid.clone().with_round(Round::TimedOut))
-                .unwrap()
-                .is_deny()
-        );
-        let asked = ask(trip
-            .submit(&unsaid.with_reply(QUESTION, "**Yes**"))
-            .unwrap());
+        assert!(trip.decide(&unsaid.clone().with_round(Round::TimedOut)).unwrap().is_deny());
+        let asked = ask(trip.submit(&unsaid.with_reply(QUESTION, "**Yes**")).unwrap());
         assert!(asked.summary.ends_with("`**Yes**`."));
     }
 
@@ -196,9 +176,6 @@ mod tests {
     fn only_searching_is_proposed_for_pre_approval() {
         let proposal = Request::proposal("Plan a trip to Japan.", ["WebSearch", "BookFlight"], []);
         let tools = ask(trip().submit(&proposal).unwrap()).grant.tools;
-        assert_eq!(
-            tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(),
-            ["WebSearch"]
-        );
+        assert_eq!(tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(), ["WebSearch"]);
     }
 }

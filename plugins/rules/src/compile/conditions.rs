@@ -37,11 +37,7 @@ const TESTS: &[&str] = &[
 ];
 
 pub fn conditions(table: &Table<'_>) -> Result<Conditions> {
-    let patterns = |key| {
-        table
-            .optional(key, Field::texts)
-            .map(Option::unwrap_or_default)
-    };
+    let patterns = |key| table.optional(key, Field::texts).map(Option::unwrap_or_default);
     let checks = |key| table.optional(key, checks).map(Option::unwrap_or_default);
     let mut conditions = Conditions {
         acts: table.optional("act", acts)?.unwrap_or(Acts::ALL),
@@ -61,40 +57,25 @@ pub fn conditions(table: &Table<'_>) -> Result<Conditions> {
         .iter()
         .any(|pattern| !pattern.contains("://") && !pattern.starts_with('*'))
     {
-        return Err(table.error(
-            "resource",
-            "a resource starts with its scheme, as in `https://mail.example`",
-        ));
+        return Err(table
+            .error("resource", "a resource starts with its scheme, as in `https://mail.example`"));
     }
     if conditions.scope.iter().any(|pattern| pattern.contains(' ')) {
         return Err(table.error("scope", "a scope has no spaces; write several as a list"));
     }
-    for (key, member) in [
-        ("action", "action"),
-        ("resource", "resource"),
-        ("scope", "scopes"),
-        ("operation", "r3"),
-    ] {
+    for (key, member) in
+        [("action", "action"), ("resource", "resource"), ("scope", "scopes"), ("operation", "r3")]
+    {
         if table.get(key).is_some() {
             restrict(&mut conditions.acts, acts_with(member), table, key)?;
         }
     }
     for check in &conditions.when {
-        restrict(
-            &mut conditions.acts,
-            acts_with(&check.path.root),
-            table,
-            "when",
-        )?;
+        restrict(&mut conditions.acts, acts_with(&check.path.root), table, "when")?;
     }
     // An exception that an act cannot meet leaves the rule in force for it.
     for check in &conditions.unless {
-        restrict(
-            &mut conditions.acts.clone(),
-            acts_with(&check.path.root),
-            table,
-            "unless",
-        )?;
+        restrict(&mut conditions.acts.clone(), acts_with(&check.path.root), table, "unless")?;
     }
     Ok(conditions)
 }
@@ -102,10 +83,8 @@ pub fn conditions(table: &Table<'_>) -> Result<Conditions> {
 /// Limits a rule to the acts that a key makes sense for. A rule left with none is a mistake.
 pub fn restrict(acts: &mut Acts, to: &[&str], table: &Table<'_>, key: &str) -> Result<()> {
     if !acts.any_of(to) {
-        let problem = format_args!(
-            "applies only to {}, which the rule's other keys exclude",
-            to.join(", ")
-        );
+        let problem =
+            format_args!("applies only to {}, which the rule's other keys exclude", to.join(", "));
         return Err(table.error(key, problem));
     }
     *acts = acts.within(to);
@@ -124,44 +103,26 @@ pub fn acts_with(member: &str) -> &'static [&'static str] {
 }
 
 fn acts(field: Field<'_>) -> Result<Acts> {
-    let words: Vec<_> = Acts::NAMES
-        .into_iter()
-        .filter(|&name| name != "other")
-        .map(|name| (name, name))
-        .collect();
+    let words: Vec<_> =
+        Acts::NAMES.into_iter().filter(|&name| name != "other").map(|name| (name, name)).collect();
     Ok(Acts::of(&field.non_empty_list(|item| item.word(&words))?))
 }
 
 pub fn path(field: Field<'_>) -> Result<Path> {
-    parse_path(
-        field
-            .value
-            .as_str()
-            .ok_or_else(|| field.expected("a path"))?,
-        &field,
-    )
+    parse_path(field.value.as_str().ok_or_else(|| field.expected("a path"))?, &field)
 }
 
 fn parse_path(text: &str, field: &Field<'_>) -> Result<Path> {
     let escaped = text.replace("\\.", "\0");
     let mut parts = escaped.split('.').map(|part| part.replace('\0', "."));
-    let path = Path {
-        root: parts.next().unwrap_or_default(),
-        keys: parts.collect(),
-    };
+    let path = Path { root: parts.next().unwrap_or_default(), keys: parts.collect() };
     let known = |name: &str, names: &[&str]| match names.contains(&name) {
         true => Ok(()),
-        false => Err(field.error(format_args!(
-            "`{name}` in path `{text}` is not one of {}",
-            names.join(", ")
-        ))),
+        false => Err(field
+            .error(format_args!("`{name}` in path `{text}` is not one of {}", names.join(", ")))),
     };
     known(&path.root, Request::MEMBERS)?;
-    if path
-        .keys
-        .iter()
-        .any(|key| key.is_empty() || key.contains(['[', '*']))
-    {
+    if path.keys.iter().any(|key| key.is_empty() || key.contains(['[', '*'])) {
         return Err(field.error(format_args!(
             "path `{text}` must be keys joined by dots; it passes through lists by itself"
         )));
@@ -174,22 +135,12 @@ fn parse_path(text: &str, field: &Field<'_>) -> Result<Path> {
         "person" => known(first, &["issuer", "subject", "tenant", "attributes"])?,
         "mission" => known(
             first,
-            &[
-                "s256",
-                "agent",
-                "description",
-                "tools",
-                "resources",
-                "expires_at",
-                "updates",
-            ],
+            &["s256", "agent", "description", "tools", "resources", "expires_at", "updates"],
         )?,
         "budget" => known(first, &["amount", "unit", "decimals"])?,
         "rounds" => known(
             first,
-            &[
-                "kind", "question", "reply", "queue", "reviewer", "answer", "note", "seconds",
-            ],
+            &["kind", "question", "reply", "queue", "reviewer", "answer", "note", "seconds"],
         )?,
         "tokens" => known(
             first,
@@ -211,10 +162,7 @@ pub fn checks(field: Field<'_>) -> Result<Vec<Check>> {
     if entries.is_empty() {
         return Err(field.error("the table is empty"));
     }
-    entries
-        .into_iter()
-        .map(|(path, field)| check(parse_path(path, &field)?, field))
-        .collect()
+    entries.into_iter().map(|(path, field)| check(parse_path(path, &field)?, field)).collect()
 }
 
 fn check(path: Path, field: Field<'_>) -> Result<Check> {
@@ -227,9 +175,8 @@ fn check(path: Path, field: Field<'_>) -> Result<Check> {
         });
     };
     // TOML reads an unquoted dotted key as nested tables, in which a misspelt test would be a path.
-    if let Some(key) = members
-        .keys()
-        .find(|key| path.keys.is_empty() && !TESTS.contains(&key.as_str()))
+    if let Some(key) =
+        members.keys().find(|key| path.keys.is_empty() && !TESTS.contains(&key.as_str()))
     {
         return Err(field.error(format_args!(
             "`{key}` is not a test; write a path in quotes, as \"{}.{key}\"",
@@ -248,12 +195,8 @@ fn check(path: Path, field: Field<'_>) -> Result<Check> {
         table.optional("below", operand)?.map(Test::Below),
         table.optional("at_most", operand)?.map(Test::AtMost),
         table.optional("same_as", self::path)?.map(Test::SameAs),
-        table
-            .optional("addresses_in", self::path)?
-            .map(Test::AddressesIn),
-        table
-            .optional("only_keys", Field::texts)?
-            .map(Test::OnlyKeys),
+        table.optional("addresses_in", self::path)?.map(Test::AddressesIn),
+        table.optional("only_keys", Field::texts)?.map(Test::OnlyKeys),
     ];
     let tests: Vec<Test> = tests.into_iter().flatten().collect();
     let if_missing = table.optional("if_missing", Field::boolean)?;
@@ -264,12 +207,7 @@ fn check(path: Path, field: Field<'_>) -> Result<Check> {
         return Err(table.error("present", "contradicts the other keys here"));
     }
     let if_missing = if_missing.or(present.map(|present| !present));
-    Ok(Check {
-        path,
-        tests,
-        any: table.get("any").is_some(),
-        if_missing,
-    })
+    Ok(Check { path, tests, any: table.get("any").is_some(), if_missing })
 }
 
 fn literals(field: Field<'_>) -> Result<Literals> {
@@ -319,20 +257,11 @@ fn hours(field: Field<'_>) -> Result<Hours> {
 }
 
 fn days(field: Field<'_>) -> Result<u8> {
-    const NAMES: [&str; 7] = [
-        "monday",
-        "tuesday",
-        "wednesday",
-        "thursday",
-        "friday",
-        "saturday",
-        "sunday",
-    ];
+    const NAMES: [&str; 7] =
+        ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
     let day = |text: &str| {
         let text = text.trim().to_ascii_lowercase();
-        NAMES
-            .iter()
-            .position(|name| text.len() >= 3 && name.starts_with(&text))
+        NAMES.iter().position(|name| text.len() >= 3 && name.starts_with(&text))
     };
     let range = |text: &str| {
         let (first, last) = text.split_once('-').unwrap_or((text, text));
@@ -359,9 +288,5 @@ fn time(field: Field<'_>) -> Result<u32> {
         let seconds = u32::from(hour) * 3600 + u32::from(minute) * 60 + u32::from(second);
         (minute < 60 && second < 60 && seconds <= DAY_SECONDS).then_some(seconds)
     };
-    field
-        .value
-        .as_str()
-        .and_then(seconds)
-        .ok_or_else(|| field.expected("a time such as \"17:30\""))
+    field.value.as_str().and_then(seconds).ok_or_else(|| field.expected("a time such as \"17:30\""))
 }

@@ -24,11 +24,7 @@ pub struct Table<'a> {
 
 impl<'a> Field<'a> {
     pub fn root(value: &'a Value, owner: &'a str) -> Self {
-        Self {
-            value,
-            owner,
-            key: String::new(),
-        }
+        Self { value, owner, key: String::new() }
     }
 
     pub fn error(&self, problem: impl Display) -> Error {
@@ -49,57 +45,31 @@ impl<'a> Field<'a> {
 
     fn child(&self, key: &str, value: &'a Value) -> Self {
         let dot = if self.key.is_empty() { "" } else { "." };
-        Self {
-            value,
-            owner: self.owner,
-            key: [&self.key, dot, key].concat(),
-        }
+        Self { value, owner: self.owner, key: [&self.key, dot, key].concat() }
     }
 
     pub fn entries(&self) -> Result<Vec<(&'a str, Self)>> {
-        let members = self
-            .value
-            .as_object()
-            .ok_or_else(|| self.expected("a table"))?;
-        Ok(members
-            .iter()
-            .map(|(key, value)| (key.as_str(), self.child(key, value)))
-            .collect())
+        let members = self.value.as_object().ok_or_else(|| self.expected("a table"))?;
+        Ok(members.iter().map(|(key, value)| (key.as_str(), self.child(key, value))).collect())
     }
 
     pub fn table(self, known: &[&[&str]]) -> Result<Table<'a>> {
-        let members = self
-            .value
-            .as_object()
-            .ok_or_else(|| self.expected("a table"))?;
+        let members = self.value.as_object().ok_or_else(|| self.expected("a table"))?;
         let is_known = |key: &str| known.iter().any(|keys| keys.contains(&key));
         match members.iter().find(|(key, _)| !is_known(key)) {
-            Some((key, value)) => Err(self.child(key, value).error(format_args!(
-                "unknown; the keys here are {}",
-                known.concat().join(", ")
-            ))),
-            None => Ok(Table {
-                field: self,
-                members,
-            }),
+            Some((key, value)) => Err(self
+                .child(key, value)
+                .error(format_args!("unknown; the keys here are {}", known.concat().join(", ")))),
+            None => Ok(Table { field: self, members }),
         }
     }
 
     /// A list, or one value standing for a list of one.
     pub fn list<T>(&self, read: impl Fn(Self) -> Result<T>) -> Result<Vec<T>> {
-        let items = self
-            .value
-            .as_array()
-            .map_or(std::slice::from_ref(self.value), Vec::as_slice);
+        let items = self.value.as_array().map_or(std::slice::from_ref(self.value), Vec::as_slice);
         items
             .iter()
-            .map(|value| {
-                read(Self {
-                    value,
-                    owner: self.owner,
-                    key: self.key.clone(),
-                })
-            })
+            .map(|value| read(Self { value, owner: self.owner, key: self.key.clone() }))
             .collect()
     }
 
@@ -128,9 +98,7 @@ impl<'a> Field<'a> {
     }
 
     pub fn boolean(self) -> Result<bool> {
-        self.value
-            .as_bool()
-            .ok_or_else(|| self.expected("true or false"))
+        self.value.as_bool().ok_or_else(|| self.expected("true or false"))
     }
 
     pub fn word<T: Copy>(&self, words: &[(&str, T)]) -> Result<T> {
@@ -146,30 +114,19 @@ impl<'a> Field<'a> {
         let spelled = |text: &str| {
             let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)];
             units.into_iter().find_map(|(unit, seconds)| {
-                text.strip_suffix(unit)?
-                    .trim()
-                    .parse::<u64>()
-                    .ok()?
-                    .checked_mul(seconds)
+                text.strip_suffix(unit)?.trim().parse::<u64>().ok()?.checked_mul(seconds)
             })
         };
-        let seconds = self
-            .value
-            .as_u64()
-            .or_else(|| spelled(self.value.as_str()?));
-        seconds
-            .filter(|seconds| (1..=u32::MAX.into()).contains(seconds))
-            .ok_or_else(|| {
-                self.expected("seconds above 0, or a period such as \"15m\", \"8h\" or \"30d\"")
-            })
+        let seconds = self.value.as_u64().or_else(|| spelled(self.value.as_str()?));
+        seconds.filter(|seconds| (1..=u32::MAX.into()).contains(seconds)).ok_or_else(|| {
+            self.expected("seconds above 0, or a period such as \"15m\", \"8h\" or \"30d\"")
+        })
     }
 }
 
 impl<'a> Table<'a> {
     pub fn get(&self, key: &str) -> Option<Field<'a>> {
-        self.members
-            .get(key)
-            .map(|value| self.field.child(key, value))
+        self.members.get(key).map(|value| self.field.child(key, value))
     }
 
     pub fn optional<T>(
@@ -181,8 +138,7 @@ impl<'a> Table<'a> {
     }
 
     pub fn required<T>(&self, key: &str, read: impl FnOnce(Field<'a>) -> Result<T>) -> Result<T> {
-        self.optional(key, read)?
-            .ok_or_else(|| self.error(key, "missing"))
+        self.optional(key, read)?.ok_or_else(|| self.error(key, "missing"))
     }
 
     pub fn error(&self, key: &str, problem: impl Display) -> Error {

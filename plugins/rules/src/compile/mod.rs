@@ -28,13 +28,7 @@ const OUTCOMES: [(&str, Then); 6] = [
     ("wait", Then::Wait),
     ("review", Then::Review),
 ];
-const RESTRICTING: &[Then] = &[
-    Then::Deny,
-    Then::Ask,
-    Then::Clarify,
-    Then::Wait,
-    Then::Review,
-];
+const RESTRICTING: &[Then] = &[Then::Deny, Then::Ask, Then::Clarify, Then::Wait, Then::Review];
 /// The keys that only some outcomes take.
 const OUTCOME_KEYS: [(&str, &[Then]); 11] = [
     ("seconds", &[Then::Clarify, Then::Wait, Then::Review]),
@@ -66,9 +60,7 @@ const KEYS: &[&str] = &[
 /// The default outcome, and the rules.
 pub fn settings(settings: &Value) -> Result<(Then, Vec<Rule>)> {
     if !settings.is_object() {
-        return Err(Error::new(
-            "the rules must be a table, from a `.toml` or `.json` file",
-        ));
+        return Err(Error::new("the rules must be a table, from a `.toml` or `.json` file"));
     }
     let table = Field::root(settings, "").table(&[&["default", "rule"]])?;
     let [allow, deny, ask, ..] = OUTCOMES;
@@ -110,10 +102,7 @@ fn rule(table: &Table<'_>, number: usize) -> Result<Rule> {
                 .filter(|(_, then)| outcomes.contains(then))
                 .map(|(word, _)| *word)
                 .collect();
-            return Err(table.error(
-                key,
-                format_args!("needs `then` to be {}", words.join(" or ")),
-            ));
+            return Err(table.error(key, format_args!("needs `then` to be {}", words.join(" or "))));
         }
     }
 
@@ -129,29 +118,22 @@ fn rule(table: &Table<'_>, number: usize) -> Result<Rule> {
         }
     }
 
-    let seconds = table
-        .optional("seconds", Field::duration)?
-        .unwrap_or(match then {
-            Then::Clarify => 120,
-            Then::Review => 3600,
-            _ => 60,
-        });
+    let seconds = table.optional("seconds", Field::duration)?.unwrap_or(match then {
+        Then::Clarify => 120,
+        Then::Review => 3600,
+        _ => 60,
+    });
     if seconds > MAX_ROUND_SECONDS {
         return Err(table.error("seconds", "longer than 7 days"));
     }
     let options = table.optional("options", |field| {
         field.non_empty_list(|item| item.text_within(MAX_OPTION_BYTES))
     })?;
-    if options
-        .as_ref()
-        .is_some_and(|options| options.len() > MAX_OPTIONS)
-    {
+    if options.as_ref().is_some_and(|options| options.len() > MAX_OPTIONS) {
         return Err(table.error("options", format_args!("more than {MAX_OPTIONS}")));
     }
     Ok(Rule {
-        name: table
-            .optional("name", Field::text)?
-            .unwrap_or_else(|| format!("#{number}")),
+        name: table.optional("name", Field::text)?.unwrap_or_else(|| format!("#{number}")),
         conditions,
         tallies,
         then,
@@ -162,9 +144,8 @@ fn rule(table: &Table<'_>, number: usize) -> Result<Rule> {
             Then::Review => table.required("queue", |field| field.text_within(MAX_QUEUE_BYTES))?,
             _ => String::new(),
         },
-        recommend_allow: table.optional("recommend", |field| {
-            field.word(&[("allow", true), ("deny", false)])
-        })?,
+        recommend_allow: table
+            .optional("recommend", |field| field.word(&[("allow", true), ("deny", false)]))?,
         choices: table.optional("choice", |field| choices(&field, table.field.value))?,
         keep_scopes: table.optional("keep_scopes", Field::texts)?,
         lifetime: table.optional("lifetime", Field::duration)?,
@@ -180,35 +161,21 @@ fn choices(field: &Field<'_>, rule: &Value) -> Result<Vec<Choice>> {
             return Err(table.error("covers", "is the name of one of the usual choices"));
         }
         // An edit to the rule makes a new choice, so an old answer never covers more than it did.
-        let fingerprint = || {
-            format!(
-                "choice-{:016x}",
-                digest(format!("{rule}{}", table.field.value).as_bytes())
-            )
-        };
+        let fingerprint =
+            || format!("choice-{:016x}", digest(format!("{rule}{}", table.field.value).as_bytes()));
         Ok(Choice {
             covers: covers.unwrap_or_else(fingerprint),
             label: table.required("label", Field::text)?,
             always: table
-                .optional("reach", |field| {
-                    field.word(&[("mission", false), ("always", true)])
-                })?
+                .optional("reach", |field| field.word(&[("mission", false), ("always", true)]))?
                 .unwrap_or(false),
-            when: table
-                .optional("when", conditions::checks)?
-                .unwrap_or_default(),
+            when: table.optional("when", conditions::checks)?.unwrap_or_default(),
         })
     })?;
     if choices.len() > MAX_CHOICES {
         return Err(field.error(format_args!("more than {MAX_CHOICES}")));
     }
-    if choices
-        .iter()
-        .map(|choice| &choice.covers)
-        .collect::<BTreeSet<_>>()
-        .len()
-        < choices.len()
-    {
+    if choices.iter().map(|choice| &choice.covers).collect::<BTreeSet<_>>().len() < choices.len() {
         return Err(field.error("two choices cover the same"));
     }
     Ok(choices)

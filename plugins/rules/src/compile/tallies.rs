@@ -17,19 +17,13 @@ pub fn tallies(rule: &Table<'_>, number: usize, acts: &mut Acts) -> Result<Vec<T
     let mut tallies = Vec::new();
     let mut add = |table: &Table<'_>, kind| {
         span(table).map(|span| {
-            tallies.push(Tally {
-                id: format!("{number}.{}", tallies.len()),
-                span,
-                kind,
-            })
+            tallies.push(Tally { id: format!("{number}.{}", tallies.len()), span, kind })
         })
     };
     if let Some(field) = rule.get("budget") {
         let table = field.table(&[&["limit", "unit", "amount", "unit_from"], SPAN])?;
-        let (amount, unit_from) = (
-            table.optional("amount", path)?,
-            table.optional("unit_from", path)?,
-        );
+        let (amount, unit_from) =
+            (table.optional("amount", path)?, table.optional("unit_from", path)?);
         if amount.is_none() && unit_from.is_some() {
             return Err(table.error("unit_from", "needs `amount`"));
         }
@@ -39,19 +33,8 @@ pub fn tallies(rule: &Table<'_>, number: usize, acts: &mut Acts) -> Result<Vec<T
             rule,
             "budget",
         )?;
-        let (limit, unit) = (
-            table.required("limit", limit)?,
-            table.required("unit", Field::text)?,
-        );
-        add(
-            &table,
-            Kind::Budget {
-                limit,
-                unit,
-                amount,
-                unit_from,
-            },
-        )?;
+        let (limit, unit) = (table.required("limit", limit)?, table.required("unit", Field::text)?);
+        add(&table, Kind::Budget { limit, unit, amount, unit_from })?;
     }
     if let Some(field) = rule.get("rate") {
         let table = field.table(&[&["limit"], SPAN])?;
@@ -59,10 +42,7 @@ pub fn tallies(rule: &Table<'_>, number: usize, acts: &mut Acts) -> Result<Vec<T
     }
     if let Some(field) = rule.get("after") {
         let table = field.table(&[conditions::KEYS, SPAN])?;
-        add(
-            &table,
-            Kind::After(Box::new(conditions::conditions(&table)?)),
-        )?;
+        add(&table, Kind::After(Box::new(conditions::conditions(&table)?)))?;
     }
     Ok(tallies)
 }

@@ -41,29 +41,13 @@ const DISGUISES: [&str; 10] = [
 #[test]
 fn a_disguised_name_trips_a_deny_and_no_allow() {
     for name in DISGUISES {
-        assert_eq!(
-            truth("action = 'DeleteFile'", &tool(name, json!({}))),
-            Unknown,
-            "{name:?}"
-        );
-        assert_ne!(
-            truth("action = 'Delete*'", &tool(name, json!({}))),
-            No,
-            "{name:?}"
-        );
+        assert_eq!(truth("action = 'DeleteFile'", &tool(name, json!({}))), Unknown, "{name:?}");
+        assert_ne!(truth("action = 'Delete*'", &tool(name, json!({}))), No, "{name:?}");
     }
-    for (name, expected) in [
-        ("DeleteFile", Yes),
-        ("Delete", Yes),
-        ("Undelete", No),
-        ("検索", No),
-        ("Поиск_файла", No),
-    ] {
-        assert_eq!(
-            truth("action = 'Delete*'", &tool(name, json!({}))),
-            expected,
-            "{name}"
-        );
+    for (name, expected) in
+        [("DeleteFile", Yes), ("Delete", Yes), ("Undelete", No), ("検索", No), ("Поиск_файла", No)]
+    {
+        assert_eq!(truth("action = 'Delete*'", &tool(name, json!({}))), expected, "{name}");
     }
     assert_eq!(truth("action = 'ab*ba'", &tool("aba", json!({}))), No);
 }
@@ -72,26 +56,15 @@ fn a_disguised_name_trips_a_deny_and_no_allow() {
 fn a_url_matches_by_its_real_server() {
     for (pattern, resource, expected) in [
         ("https://*.acme.example", "https://hr.acme.example", Yes),
-        (
-            "https://*.acme.example",
-            "https://evil.example/.acme.example",
-            Unknown,
-        ),
+        ("https://*.acme.example", "https://evil.example/.acme.example", Unknown),
         ("https://bank.example", "https://BANK.example", Unknown),
-        (
-            "https://bank.example",
-            "https://bank.example.:443/pay",
-            Unknown,
-        ),
+        ("https://bank.example", "https://bank.example.:443/pay", Unknown),
         ("https://bank.example", "https://x@bank.example", Unknown),
         ("https://bank.example/", "https://bank.example", Unknown),
         ("https://bank.example", "https://bank.example.org", No),
     ] {
         assert_eq!(
-            truth(
-                &format!("resource = '{pattern}'"),
-                &Request::person_token(resource)
-            ),
+            truth(&format!("resource = '{pattern}'"), &Request::person_token(resource)),
             expected,
             "{resource}"
         );
@@ -111,11 +84,7 @@ fn checks_have_three_values() {
         ("{ at_most = 100 }", json!([1, 200]), Unknown),
         ("{ at_most = 100, if_missing = true }", json!(null), Yes),
         ("{ at_most = 'person.attributes.limit' }", json!(50), Yes),
-        (
-            "{ at_most = 'person.attributes.absent' }",
-            json!(50),
-            Unknown,
-        ),
+        ("{ at_most = 'person.attributes.absent' }", json!(50), Unknown),
         ("{ same_as = 'person.attributes.limit' }", json!(51), No),
         ("9007199254740992", json!(9_007_199_254_740_993u64), Unknown),
         ("true", json!("true"), Unknown),
@@ -129,16 +98,8 @@ fn checks_have_three_values() {
         ("'/public/*'", json!("/public/a.txt"), Yes),
         ("'/public/*'", json!("/public/../secret"), Unknown),
         ("'/secret/*'", json!("/public/%2E%2E/secret/a"), Unknown),
-        (
-            "'*@acme.example'",
-            json!("Bob Ito <bob@ACME.example>; al@acme.example"),
-            Yes,
-        ),
-        (
-            "'*@acme.example'",
-            json!("bob@acme.example.evil.example"),
-            No,
-        ),
+        ("'*@acme.example'", json!("Bob Ito <bob@ACME.example>; al@acme.example"), Yes),
+        ("'*@acme.example'", json!("bob@acme.example.evil.example"), No),
     ] {
         let request = tool("T", json!({ "x": value })).with_attributes(json!({ "limit": 50 }));
         assert_eq!(
@@ -147,10 +108,7 @@ fn checks_have_three_values() {
             "{check} of {value}"
         );
         assert_eq!(
-            truth(
-                &format!("unless = {{ 'parameters.x' = {check} }}"),
-                &request
-            ),
+            truth(&format!("unless = {{ 'parameters.x' = {check} }}"), &request),
             !expected,
             "{check} of {value}"
         );
@@ -171,54 +129,29 @@ fn paths_reach_into_lists_claims_and_missions() {
         ("subagent = 'aauth:a+*@x.example'", Yes),
         ("'mission.s256' = 'first'", Yes),
     ] {
-        assert_eq!(
-            truth(&format!("when = {{ {check} }}"), &request),
-            expected,
-            "{check}"
-        );
+        assert_eq!(truth(&format!("when = {{ {check} }}"), &request), expected, "{check}");
     }
     assert_eq!(truth("mission = false", &request), No);
-    assert_eq!(
-        truth(
-            "when = { 'parameters.x' = 1 }",
-            &Request::completion("Done.")
-        ),
-        No
-    );
+    assert_eq!(truth("when = { 'parameters.x' = 1 }", &Request::completion("Done.")), No);
 }
 
 #[test]
 fn scopes_and_operations_must_all_match_for_an_allow() {
     let token = |scopes: &[&str]| Request::auth_token("https://a.example", scopes.iter().copied());
-    assert_eq!(
-        truth("scope = '*.read'", &token(&["a.read", "b.read"])),
-        Yes
-    );
-    assert_eq!(
-        truth("scope = '*.read'", &token(&["a.read", "a.write"])),
-        Unknown
-    );
+    assert_eq!(truth("scope = '*.read'", &token(&["a.read", "b.read"])), Yes);
+    assert_eq!(truth("scope = '*.read'", &token(&["a.read", "a.write"])), Unknown);
     assert_eq!(truth("scope = '*.read'", &token(&["a.write"])), No);
     assert_eq!(truth("scope = '*.read'", &token(&[])), Unknown);
     let r3 = |operations| token(&[]).with_r3(json!({ "operations": operations }));
     assert_eq!(
-        truth(
-            "operation = 'get*'",
-            &r3(json!([{ "tool": "get_a" }, { "operationId": "getB" }]))
-        ),
+        truth("operation = 'get*'", &r3(json!([{ "tool": "get_a" }, { "operationId": "getB" }]))),
         Yes
     );
     assert_eq!(
-        truth(
-            "operation = 'get*'",
-            &r3(json!([{ "tool": "get_a" }, { "novel": "x" }]))
-        ),
+        truth("operation = 'get*'", &r3(json!([{ "tool": "get_a" }, { "novel": "x" }]))),
         Unknown
     );
-    assert_eq!(
-        truth("operation = 'get*'", &r3(json!([{ "method": "put" }]))),
-        No
-    );
+    assert_eq!(truth("operation = 'get*'", &r3(json!([{ "method": "put" }]))), No);
     assert_eq!(truth("operation = 'get*'", &token(&[])), Unknown);
 }
 
@@ -248,31 +181,22 @@ fn hours_follow_the_zone_and_its_summer_time() {
             expected,
             "{hours} +{later}h"
         );
-        assert_eq!(
-            truth_at(&format!("outside_hours = {{ {hours} }}"), &request, later),
-            !expected
-        );
+        assert_eq!(truth_at(&format!("outside_hours = {{ {hours} }}"), &request, later), !expected);
     }
 }
 
 #[test]
 fn the_index_never_hides_a_rule_that_could_match() {
-    let pieces = &[
-        "", "*", "a", "B", " ", "\u{200b}", "\u{430}", "/", "..", "@", ":443", ".",
-    ];
+    let pieces = &["", "*", "a", "B", " ", "\u{200b}", "\u{430}", "/", "..", "@", ":443", "."];
     let texts: Vec<String> = ["", "https://", "https://a"]
         .iter()
         .flat_map(|start| {
-            pieces
-                .iter()
-                .flat_map(move |a| pieces.iter().map(move |b| format!("{start}{a}{b}")))
+            pieces.iter().flat_map(move |a| pieces.iter().map(move |b| format!("{start}{a}{b}")))
         })
         .filter(|text| !text.trim().is_empty())
         .collect();
-    let rule: Vec<Value> = texts
-        .iter()
-        .map(|pattern| json!({ "action": pattern, "then": "deny" }))
-        .collect();
+    let rule: Vec<Value> =
+        texts.iter().map(|pattern| json!({ "action": pattern, "then": "deny" })).collect();
     let prepared = crate::Rules::prepare(&json!({ "rule": rule }).to_string()).unwrap();
     let rules = crate::Rules::load(prepared).unwrap();
     let all = rules.all().unwrap();
@@ -280,16 +204,9 @@ fn the_index_never_hides_a_rule_that_could_match() {
         let request = tool(text, json!({}));
         let names = Names::of(&request);
         let matching = |rules: &[crate::rule::Rule]| {
-            rules
-                .iter()
-                .filter(|rule| rule.conditions.match_names(names) != No)
-                .count()
+            rules.iter().filter(|rule| rule.conditions.match_names(names) != No).count()
         };
-        assert_eq!(
-            matching(&rules.candidates(names).unwrap()),
-            matching(&all),
-            "{text:?}"
-        );
+        assert_eq!(matching(&rules.candidates(names).unwrap()), matching(&all), "{text:?}");
     }
 }
 
@@ -305,11 +222,5 @@ fn a_decision_decodes_only_the_rules_for_its_act() {
     let rules =
         crate::Rules::load(crate::Rules::prepare(&json!({ "rule": rule }).to_string()).unwrap())
             .unwrap();
-    assert_eq!(
-        rules
-            .candidates(Names::of(&tool("Tool33_x", json!({}))))
-            .unwrap()
-            .len(),
-        1
-    );
+    assert_eq!(rules.candidates(Names::of(&tool("Tool33_x", json!({})))).unwrap().len(), 1);
 }

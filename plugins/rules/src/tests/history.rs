@@ -49,15 +49,10 @@ fn a_sensitive_read_stops_sends_outside_in_any_mission() {
     assert_eq!(verdict(&mut rules, &send("eve@evil.example")), "deny");
     assert_eq!(verdict(&mut rules, &send("bob@acme.example")), "allow");
 
-    rules
-        .observe(Fact::mission_ended("first", "completed"))
-        .unwrap();
+    rules.observe(Fact::mission_ended("first", "completed")).unwrap();
     rules.advance(Duration::from_hours(29 * 24));
-    let later = || {
-        send("eve@evil.example")
-            .in_mission("second")
-            .by_agent("aauth:other@agent.example")
-    };
+    let later =
+        || send("eve@evil.example").in_mission("second").by_agent("aauth:other@agent.example");
     assert_eq!(verdict(&mut rules, &later()), "deny");
     rules.advance(Duration::from_hours(24));
     assert_eq!(verdict(&mut rules, &later()), "allow");
@@ -72,56 +67,27 @@ fn a_read_counts_however_it_is_learned() {
             json!({ "action": "ReadFile", "parameters": parameters }),
         )
     };
-    let issued = |aud| {
-        Fact::from_event(
-            "auth_token.issued",
-            json!({ "sdi": "elsewhere", "aud": aud }),
-        )
-    };
+    let issued =
+        |aud| Fact::from_event("auth_token.issued", json!({ "sdi": "elsewhere", "aud": aud }));
     for (fact, expected) in [
-        (
-            Fact::from_outcome(&read("/payroll/june"), Outcome::Allowed),
-            "deny",
-        ),
-        (
-            Fact::from_outcome(&read("/payroll/june"), Outcome::Asked),
-            "deny",
-        ),
-        (
-            Fact::from_outcome(&read("/payroll/june"), Outcome::Denied),
-            "allow",
-        ),
-        (
-            Fact::from_outcome(&read("/menus/../payroll/june"), Outcome::Allowed),
-            "deny",
-        ),
-        (
-            Fact::from_outcome(&read("/menus/lunch"), Outcome::Allowed).truncate(),
-            "deny",
-        ),
-        (
-            Fact::from_answer(&read("/payroll/june"), Some(Answer::Allow)),
-            "deny",
-        ),
+        (Fact::from_outcome(&read("/payroll/june"), Outcome::Allowed), "deny"),
+        (Fact::from_outcome(&read("/payroll/june"), Outcome::Asked), "deny"),
+        (Fact::from_outcome(&read("/payroll/june"), Outcome::Denied), "allow"),
+        (Fact::from_outcome(&read("/menus/../payroll/june"), Outcome::Allowed), "deny"),
+        (Fact::from_outcome(&read("/menus/lunch"), Outcome::Allowed).truncate(), "deny"),
+        (Fact::from_answer(&read("/payroll/june"), Some(Answer::Allow)), "deny"),
         (audit(json!({ "path": "/payroll/june" })), "deny"),
         (audit(json!({ "path": "/menus/lunch" })), "allow"),
         (audit(json!({})), "deny"),
         (audit(json!({})).truncate(), "ask"),
         (issued("https://hr.example"), "deny"),
         (issued("https://menus.example"), "allow"),
-        (
-            Fact::from_unseen_answer("elsewhere", Some(Answer::Allow)),
-            "ask",
-        ),
+        (Fact::from_unseen_answer("elsewhere", Some(Answer::Allow)), "ask"),
     ] {
         let mut rules = rules(NO_LEAKS);
         assert_eq!(rules.lookback(), Some(Duration::from_hours(30 * 24)));
         rules.observe(fact.clone()).unwrap();
-        assert_eq!(
-            verdict(&mut rules, &send("eve@evil.example")),
-            expected,
-            "{fact:?}"
-        );
+        assert_eq!(verdict(&mut rules, &send("eve@evil.example")), expected, "{fact:?}");
         assert_eq!(verdict(&mut rules, &send("bob@acme.example")), "allow");
     }
 }
@@ -148,10 +114,7 @@ fn a_scope_that_was_not_granted_was_not_used() {
          [[rule]]\naction = 'SendEmail'\nthen = 'deny'\nafter = { scope = 'payroll', window = 60 }",
     );
     assert_eq!(
-        verdict(
-            &mut rules,
-            &Request::auth_token("https://hr.example", ["menus", "payroll"])
-        ),
+        verdict(&mut rules, &Request::auth_token("https://hr.example", ["menus", "payroll"])),
         "allow"
     );
     assert_eq!(verdict(&mut rules, &send("eve@evil.example")), "allow");
@@ -177,11 +140,7 @@ fn a_payment_that_cannot_be_read_does_not_fit() {
         tool("Pay", json!({ "amount": 1, "currency": "BTC" })),
         outside_a_mission,
     ] {
-        assert_eq!(
-            verdict(&mut budget("allow"), &request),
-            "deny",
-            "{request:?}"
-        );
+        assert_eq!(verdict(&mut budget("allow"), &request), "deny", "{request:?}");
     }
 }
 
@@ -209,13 +168,7 @@ fn metered_tokens_stop_at_a_ceiling() {
     };
     assert_eq!(verdict(&mut rules, &token(2500, "USD", 2)), "allow");
     assert_eq!(verdict(&mut rules, &token(1, "EUR", 2)), "deny");
-    assert_eq!(
-        verdict(
-            &mut rules,
-            &Request::auth_token("https://models.example", [])
-        ),
-        "deny"
-    );
+    assert_eq!(verdict(&mut rules, &Request::auth_token("https://models.example", [])), "deny");
     assert_eq!(verdict(&mut rules, &token(25_000_000, "USD", 6)), "allow");
     assert_eq!(verdict(&mut rules, &token(1, "USD", 6)), "deny");
     assert_eq!(verdict(&mut rules, &pay(1)), "allow");
@@ -230,17 +183,8 @@ fn a_rate_counts_each_agent_in_a_sliding_window() {
     );
     assert_eq!(verdict(&mut rules, &pay(1)), "allow");
     rules.advance(Duration::from_secs(30));
-    assert_eq!(
-        [(); 2].map(|()| verdict(&mut rules, &pay(1))),
-        ["allow", "deny"]
-    );
-    assert_eq!(
-        verdict(&mut rules, &pay(1).by_agent("aauth:other@agent.example")),
-        "allow"
-    );
+    assert_eq!([(); 2].map(|()| verdict(&mut rules, &pay(1))), ["allow", "deny"]);
+    assert_eq!(verdict(&mut rules, &pay(1).by_agent("aauth:other@agent.example")), "allow");
     rules.advance(Duration::from_secs(30));
-    assert_eq!(
-        [(); 2].map(|()| verdict(&mut rules, &pay(1))),
-        ["allow", "deny"]
-    );
+    assert_eq!([(); 2].map(|()| verdict(&mut rules, &pay(1))), ["allow", "deny"]);
 }

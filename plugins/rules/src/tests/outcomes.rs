@@ -21,24 +21,15 @@ fn outcomes_take_precedence_in_order_and_rounds_end() {
     assert_eq!(verdict(&mut rules, &tool("Never", json!({}))), "deny");
     for (action, reviews, last) in [("Plain", 1, "allow"), ("AskTwice", 2, "ask")] {
         let request = tool(action, json!({}));
-        assert_eq!(
-            rules.decide(&request).unwrap().verdict,
-            Verdict::Clarify("Why?".into())
-        );
-        assert_eq!(
-            verdict(&mut rules, &request.clone().with_round(Round::TimedOut)),
-            "deny"
-        );
+        assert_eq!(rules.decide(&request).unwrap().verdict, Verdict::Clarify("Why?".into()));
+        assert_eq!(verdict(&mut rules, &request.clone().with_round(Round::TimedOut)), "deny");
         let request = request.with_reply("Why?", "Because.");
         assert_eq!(
             rules.decide(&request).unwrap().verdict,
             Verdict::Clarify(Clarify::new("When?").options(["now"]))
         );
         let mut request = request.with_reply("When?", "now");
-        assert_eq!(
-            verdict(&mut rules, &request.clone().with_review("q", Answer::Deny)),
-            "deny"
-        );
+        assert_eq!(verdict(&mut rules, &request.clone().with_review("q", Answer::Deny)), "deny");
         for _ in 0..reviews {
             assert_eq!(verdict(&mut rules, &request), "review");
             request = request.with_review("q", Answer::Allow);
@@ -46,10 +37,7 @@ fn outcomes_take_precedence_in_order_and_rounds_end() {
         assert_eq!(rules.decide(&request).unwrap().verdict, Verdict::Wait(9));
         let request = request.with_round(Round::Waited(9));
         assert_eq!(verdict(&mut rules, &request), last);
-        assert_eq!(
-            verdict(&mut rules, &request.with_round(Round::Revised)),
-            "clarify"
-        );
+        assert_eq!(verdict(&mut rules, &request.with_round(Round::Revised)), "clarify");
     }
 }
 
@@ -75,16 +63,10 @@ fn an_unknown_act_is_never_allowed() {
     let mut request = tool("T", json!({}));
     request.act = Act::Other(Json::default());
     assert_eq!(
-        verdict(
-            &mut rules("default = 'allow'\nrule = [{ then = 'allow' }]"),
-            &request
-        ),
+        verdict(&mut rules("default = 'allow'\nrule = [{ then = 'allow' }]"), &request),
         "ask"
     );
-    assert_eq!(
-        verdict(&mut rules("rule = [{ then = 'deny' }]"), &request),
-        "deny"
-    );
+    assert_eq!(verdict(&mut rules("rule = [{ then = 'deny' }]"), &request), "deny");
 }
 
 #[test]
@@ -97,22 +79,13 @@ fn a_second_address_cannot_hide() {
         when."parameters.cc" = { is = "*@acme.example", if_missing = true }"#,
     );
     let bob = "bob@acme.example";
+    assert_eq!(verdict(&mut rules, &tool("SendEmail", json!({ "to": bob }))), "allow");
     assert_eq!(
-        verdict(&mut rules, &tool("SendEmail", json!({ "to": bob }))),
+        verdict(&mut rules, &tool("SendEmail", json!({ "to": [bob, bob], "cc": [] }))),
         "allow"
     );
     assert_eq!(
-        verdict(
-            &mut rules,
-            &tool("SendEmail", json!({ "to": [bob, bob], "cc": [] }))
-        ),
-        "allow"
-    );
-    assert_eq!(
-        verdict(
-            &mut rules,
-            &tool("SendEmail", json!({ "to": bob, "bcc": "eve@evil.example" }))
-        ),
+        verdict(&mut rules, &tool("SendEmail", json!({ "to": bob, "bcc": "eve@evil.example" }))),
         "ask"
     );
     for hidden in [
@@ -128,11 +101,7 @@ fn a_second_address_cannot_hide() {
         json!("eve＠evil.example，bob@acme.example"),
     ] {
         for parameters in [json!({ "to": hidden }), json!({ "to": bob, "cc": hidden })] {
-            assert_eq!(
-                verdict(&mut rules, &tool("SendEmail", parameters)),
-                "ask",
-                "{hidden}"
-            );
+            assert_eq!(verdict(&mut rules, &tool("SendEmail", parameters)), "ask", "{hidden}");
         }
     }
 }
@@ -143,27 +112,11 @@ fn a_justification_must_agree_with_the_r3_document() {
         "default = 'allow'\n[[rule]]\nthen = 'deny'\nunless = { justification = { addresses_in = 'r3.parameters.to' } }",
     );
     for (to, justification, expected) in [
-        (
-            json!("bob@acme.example"),
-            "Send the report to Bob@acme.example.",
-            "allow",
-        ),
+        (json!("bob@acme.example"), "Send the report to Bob@acme.example.", "allow"),
         (json!(["bob@acme.example"]), "Send the report.", "allow"),
-        (
-            json!("eve@evil.example"),
-            "Send the report to bob@acme.example.",
-            "deny",
-        ),
-        (
-            json!("jimbob@acme.example"),
-            "Send the report to <bob@acme.example>",
-            "deny",
-        ),
-        (
-            json!({ "s256": "digest" }),
-            "Send the report to bob@acme.example.",
-            "deny",
-        ),
+        (json!("eve@evil.example"), "Send the report to bob@acme.example.", "deny"),
+        (json!("jimbob@acme.example"), "Send the report to <bob@acme.example>", "deny"),
+        (json!({ "s256": "digest" }), "Send the report to bob@acme.example.", "deny"),
     ] {
         let request = Request::auth_token("https://mail.example", [])
             .with_r3(json!({ "parameters": { "to": to } }));
@@ -185,28 +138,13 @@ fn only_what_is_always_allowed_is_pre_approved() {
         { then = "deny", action = "Send", after = { action = "Read", window = 60 } },
         { then = "deny", act = "auth_token", resource = "https://bank.example" },
     ]"#;
-    let tools = [
-        "Search",
-        "Search",
-        "Small",
-        "DeleteTemp",
-        " deleteAll",
-        "Pay",
-        "Send",
-        "Read",
-        "Other",
-    ];
+    let tools =
+        ["Search", "Search", "Small", "DeleteTemp", " deleteAll", "Pay", "Send", "Read", "Other"];
     let proposal = Request::proposal("Go.", tools, ["https://a.example", "https://bank.example"]);
     let proposed = asked(rules(text).decide(&proposal).unwrap()).grant;
-    assert_eq!(
-        (tool_names(&proposed), proposed.resources.len()),
-        (vec!["Search"], 0)
-    );
-    let as_guardrail = granted(
-        rules(&format!("default = 'allow'\n{text}"))
-            .decide(&proposal)
-            .unwrap(),
-    );
+    assert_eq!((tool_names(&proposed), proposed.resources.len()), (vec!["Search"], 0));
+    let as_guardrail =
+        granted(rules(&format!("default = 'allow'\n{text}")).decide(&proposal).unwrap());
     assert_eq!(tool_names(&as_guardrail), ["Search", "Small", "Other"]);
     assert_eq!(as_guardrail.resources, ["https://a.example"]);
 }
@@ -227,21 +165,10 @@ fn the_narrowest_terms_apply() {
     let staff = token.with_attributes(json!({ "intern": false }));
     assert_eq!(
         granted(rules.decide(&staff).unwrap()),
-        Grant::new()
-            .scopes(["a.read", "list"])
-            .expires_at(START + 3600)
+        Grant::new().scopes(["a.read", "list"]).expires_at(START + 3600)
     );
-    assert_eq!(
-        verdict(
-            &mut rules,
-            &Request::auth_token("https://a.example", ["a.write"])
-        ),
-        "deny"
-    );
-    assert_eq!(
-        granted(rules.decide(&tool("T", json!({}))).unwrap()),
-        Grant::new()
-    );
+    assert_eq!(verdict(&mut rules, &Request::auth_token("https://a.example", ["a.write"])), "deny");
+    assert_eq!(granted(rules.decide(&tool("T", json!({}))).unwrap()), Grant::new());
 }
 
 #[test]
