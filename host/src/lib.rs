@@ -2,11 +2,13 @@
 //! is that command's insides and promises no stability.
 
 pub mod cache;
+pub mod cli;
 pub mod clock;
 pub mod config;
 pub mod discovery;
 pub mod encoding;
 pub mod files;
+pub mod http;
 pub mod journal;
 pub mod keyed_lock;
 pub mod limits;
@@ -15,6 +17,7 @@ pub mod protocol;
 pub mod rate;
 pub mod sandbox;
 pub mod signature;
+pub mod simulator;
 pub mod store;
 pub mod supervise;
 pub mod tls;

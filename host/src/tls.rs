@@ -4,15 +4,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 
 use crate::{config, files};
 
-fn install_provider() {
-    // An error only says that it is installed already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, and needs no C++ or CMake")]
+fn provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }
 
 fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
@@ -25,11 +26,11 @@ fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
 }
 
 pub fn acceptor(config: &config::Tls) -> Result<TlsAcceptor> {
-    install_provider();
     let key = PrivateKeyDer::from_pem_slice(files::read_text(&config.key_file)?.as_bytes())
         .ok()
         .with_context(|| format!("`{}` holds no private key", config.key_file.display()))?;
-    let server = rustls::ServerConfig::builder()
+    let server = rustls::ServerConfig::builder_with_provider(provider().into())
+        .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(read_certificates(&config.cert_file)?, key)
         .context("`[tls]`: the key does not go with the certificate")?;
@@ -38,7 +39,8 @@ pub fn acceptor(config: &config::Tls) -> Result<TlsAcceptor> {
 
 /// A client that trusts the system's authorities, and those in `ca_files`.
 pub fn client<'a>(ca_files: impl IntoIterator<Item = &'a Path>) -> Result<reqwest::ClientBuilder> {
-    install_provider();
+    // An error only says that it is installed already.
+    let _ = provider().install_default();
     let mut builder =
         reqwest::Client::builder().user_agent(concat!("steward/", env!("CARGO_PKG_VERSION")));
     for path in ca_files {

@@ -1,0 +1,41 @@
+//! `steward demo`
+
+mod story;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::init::{CONFIG, write_installation};
+use super::running::Running;
+use super::serve::stop_signal;
+use super::terminal::say;
+use super::try_act::test_person_server;
+use crate::config::Config;
+use crate::http;
+
+#[derive(Args)]
+pub struct Demo {}
+
+impl Demo {
+    pub async fn run(self) -> Result<()> {
+        let stop = stop_signal()?;
+        let dir = tempfile::Builder::new().prefix("steward-demo-").tempdir()?;
+        write_installation(dir.path(), CONFIG, include_str!("../../../assets/demo-rules.toml"))?;
+        let config_file = dir.path().join("steward.toml");
+        let socket = http::bind(([127, 0, 0, 1], 0).into())?;
+        let config = Config {
+            issuer: format!("http://{}", socket.local_addr()?),
+            ..Config::load(&config_file)?
+        };
+        say!("Starting Steward at {}, with the built-in rules in a sandbox.", config.issuer);
+        let running = Running::start(config, socket).await?;
+
+        let client = test_person_server(&running.app.config, &config_file).await?;
+        let played = tokio::select! {
+            played = story::play(client) => played,
+            () = stop => Ok(()),
+        };
+        running.stop().await?;
+        played
+    }
+}

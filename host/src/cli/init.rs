@@ -1,0 +1,56 @@
+//! `steward init`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+
+use super::terminal::say;
+use crate::files;
+use crate::signature::SigningKey;
+
+/// The person server that `steward try` signs as. Nobody can own a name under `.invalid`.
+pub const TRY_ISSUER: &str = "https://try.invalid";
+pub const TRY_KEY_FILE: &str = "try.key";
+const TRY_JWKS_FILE: &str = "try.jwks.json";
+
+pub const CONFIG: &str = include_str!("../../assets/steward.toml");
+
+#[derive(Args)]
+pub struct Init {
+    /// Where to write them
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+}
+
+impl Init {
+    pub fn run(self) -> Result<()> {
+        write_installation(&self.dir, CONFIG, include_str!("../../assets/rules.toml"))?;
+        say!("Wrote steward.toml, rules.toml and a key for `steward try`. Next:");
+        say!();
+        if self.dir != Path::new(".") {
+            say!("  cd {}", self.dir.display());
+        }
+        say!("  steward serve");
+        say!("  steward try WebSearch    # in a second terminal");
+        Ok(())
+    }
+}
+
+/// Writes nothing if one of its files is there already.
+pub fn write_installation(dir: &Path, config: &str, rules: &str) -> Result<()> {
+    let pem = SigningKey::generate_pem();
+    let jwks = SigningKey::from_pem(&pem)?.jwks();
+    let public = [("steward.toml", config), ("rules.toml", rules), (TRY_JWKS_FILE, &jwks)];
+    for name in public.map(|(name, _)| name).into_iter().chain([TRY_KEY_FILE]) {
+        let path = dir.join(name);
+        ensure!(!path.exists(), "`{}` is there already; nothing was written", path.display());
+    }
+    std::fs::create_dir_all(dir).with_context(|| format!("cannot create `{}`", dir.display()))?;
+    for (name, text) in public {
+        let path = dir.join(name);
+        std::fs::write(&path, text)
+            .with_context(|| format!("cannot write `{}`", path.display()))?;
+    }
+    files::write_private(&dir.join(TRY_KEY_FILE), pem.as_bytes())
+}

@@ -1,0 +1,91 @@
+//! The `steward` command: a file for each subcommand.
+
+mod demo;
+mod init;
+mod local;
+mod logging;
+mod running;
+mod serve;
+mod terminal;
+mod try_act;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+
+use crate::config::Config;
+use crate::sandbox;
+
+/// An AAuth supervision server whose decisions are made by sandboxed WebAssembly policies.
+#[derive(Parser)]
+#[command(name = "steward", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "one is made for each process")]
+enum Command {
+    /// Play a trip to Japan against a real server, with no set-up
+    Demo(demo::Demo),
+    /// Write a commented steward.toml and rules.toml
+    Init(init::Init),
+    /// Run the server
+    Serve(serve::Serve),
+    /// Send one signed act to the running server, and print the verified answer
+    Try(try_act::Try),
+    #[command(name = sandbox::COMPILE_COMMAND, hide = true)]
+    Compile { memory_bytes: u64, seconds: u64 },
+}
+
+#[derive(Args)]
+struct ConfigFile {
+    /// The server's configuration
+    #[arg(long = "config", value_name = "FILE", default_value = "steward.toml")]
+    path: PathBuf,
+}
+
+impl ConfigFile {
+    fn load(&self) -> Result<Config> {
+        anyhow::ensure!(
+            self.path.exists(),
+            "there is no `{}`; `steward init` writes one, and `--config` names another",
+            self.path.display()
+        );
+        Config::load(&self.path)
+    }
+}
+
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Compile { memory_bytes, seconds } => {
+            sandbox::compile_from_stdin(memory_bytes, seconds)
+        }
+        command => tokio::runtime::Runtime::new()
+            .map_err(Into::into)
+            .and_then(|runtime| runtime.block_on(command.run())),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if terminal::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", terminal::inert_lines(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+impl Command {
+    async fn run(self) -> Result<()> {
+        match self {
+            Self::Demo(demo) => demo.run().await,
+            Self::Init(init) => init.run(),
+            Self::Serve(serve) => serve.run().await,
+            Self::Try(attempt) => attempt.run().await,
+            Self::Compile { .. } => anyhow::bail!("the compiler runs without a runtime"),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! `steward serve`
+
+use anyhow::Result;
+use clap::Args;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::running::{Running, bindings_of};
+use super::{ConfigFile, logging};
+use crate::http;
+
+#[derive(Args)]
+pub struct Serve {
+    #[command(flatten)]
+    config: ConfigFile,
+}
+
+impl Serve {
+    pub async fn run(self) -> Result<()> {
+        let config = self.config.load()?;
+        logging::start(config.log);
+        raise_file_limit();
+        // Before anything slow: a SIGHUP with no handler would end the process.
+        let mut hangup = signal(SignalKind::hangup())?;
+        let stop = stop_signal()?;
+        tokio::pin!(stop);
+
+        let socket = http::bind(config.listen)?;
+        let running = tokio::select! {
+            running = Running::start(config, socket) => running?,
+            () = &mut stop => return Ok(()),
+        };
+        tracing::info!(issuer = running.app.config.issuer, address = %running.address, "serving");
+        let reload_on_hangup = async {
+            while hangup.recv().await.is_some() {
+                match self.reload(&running).await {
+                    Ok(changed) => tracing::info!(?changed, "reloaded the policies"),
+                    Err(error) => tracing::error!(
+                        error = format!("{error:#}"),
+                        "not reloaded; the last good policies go on serving"
+                    ),
+                }
+            }
+        };
+        tokio::select! {
+            () = reload_on_hangup => {}
+            () = stop => {}
+        }
+        tracing::info!("stopping");
+        running.stop().await
+    }
+
+    async fn reload(&self, running: &Running) -> Result<Vec<String>> {
+        running.app.supervisor.apply_configuration(&bindings_of(&self.config.load()?)?).await
+    }
+}
+
+/// Completes at SIGTERM or SIGINT.
+pub fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+/// The usual soft limit of 1,024 files is below `limits.connections`.
+fn raise_file_limit() {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        tracing::debug!(%error, "the limit on open files was not raised");
+    }
+}

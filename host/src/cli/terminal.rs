@@ -1,0 +1,74 @@
+//! Printing. Text from agents, people and policies must stay text on a terminal.
+
+use std::io::Write;
+
+/// Like `println!`, but a failed write, such as to a closed pipe, is returned as an error.
+macro_rules! say {
+    () => { $crate::cli::terminal::write_line(format_args!(""))? };
+    ($($argument:tt)*) => { $crate::cli::terminal::write_line(format_args!($($argument)*))? };
+}
+pub(super) use say;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write to standard output")]
+pub struct OutputError(#[source] std::io::Error);
+
+pub fn write_line(line: std::fmt::Arguments) -> Result<(), OutputError> {
+    writeln!(std::io::stdout(), "{line}").map_err(OutputError)
+}
+
+/// The reader, such as `head`, has all that it wants.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref()
+        .is_some_and(|OutputError(cause)| cause.kind() == std::io::ErrorKind::BrokenPipe)
+}
+
+/// One line, in which controls and the characters that reorder or hide text are spelt out.
+/// The spelling is JSON's, so JSON on one line stays the same JSON.
+pub fn inert(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '\n' => shown.push_str("\\n"),
+            _ if is_active(character) => {
+                for unit in character.encode_utf16(&mut [0; 2]) {
+                    shown.push_str(&format!("\\u{unit:04x}"));
+                }
+            }
+            _ => shown.push(character),
+        }
+    }
+    shown
+}
+
+/// For text whose line breaks are ours, such as indented JSON.
+pub fn inert_lines(text: &str) -> String {
+    text.lines().map(inert).collect::<Vec<_>>().join("\n")
+}
+
+fn is_active(character: char) -> bool {
+    character.is_control()
+        || matches!(
+            character,
+            '\u{061c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}'
+        )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_overrides_are_spelt_out() {
+        assert_eq!(inert("a\x1b[2J\r\n\u{9b}\u{202e}日本"), r"a\u001b[2J\u000d\n\u009b\u202e日本");
+    }
+
+    #[test]
+    fn json_keeps_its_value() {
+        let value = serde_json::json!({ "text": "\u{7f}\u{202e}\u{e0041}\n" });
+        let shown = inert_lines(&serde_json::to_string_pretty(&value).unwrap());
+        assert!(shown.is_ascii());
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&shown).unwrap(), value);
+    }
+}

@@ -1,0 +1,11 @@
+//! Black-box tests of the built binary. They run on SQLite, or on PostgreSQL when
+//! `STEWARD_TEST_POSTGRES` names a server on which they may create databases.
+#![allow(
+    clippy::indexing_slicing,
+    clippy::unwrap_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
+
+mod commands;
+pub mod harness;
