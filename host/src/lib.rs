@@ -16,6 +16,7 @@ pub mod policy;
 pub mod protocol;
 pub mod rate;
 pub mod sandbox;
+pub mod scenario;
 pub mod signature;
 pub mod simulator;
 pub mod store;

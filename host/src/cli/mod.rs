@@ -4,6 +4,7 @@ mod demo;
 mod init;
 mod local;
 mod logging;
+mod policy;
 mod running;
 mod serve;
 mod terminal;
@@ -37,6 +38,9 @@ enum Command {
     Serve(serve::Serve),
     /// Send one signed act to the running server, and print the verified answer
     Try(try_act::Try),
+    /// Write, build and test policies
+    #[command(subcommand)]
+    Policy(policy::Policy),
     #[command(name = sandbox::COMPILE_COMMAND, hide = true)]
     Compile { memory_bytes: u64, seconds: u64 },
 }
@@ -85,6 +89,7 @@ impl Command {
             Self::Init(init) => init.run(),
             Self::Serve(serve) => serve.run().await,
             Self::Try(attempt) => attempt.run().await,
+            Self::Policy(policy) => policy.run().await,
             Self::Compile { .. } => anyhow::bail!("the compiler runs without a runtime"),
         }
     }

@@ -15,6 +15,7 @@ mod notices;
 mod pending;
 mod profile;
 mod reviews;
+mod timing;
 mod turn;
 
 use std::collections::HashMap;

@@ -1,0 +1,43 @@
+//! `steward policy`: a file for each subcommand.
+
+mod bench;
+mod build;
+mod engine;
+mod inspect;
+mod new;
+mod project;
+mod report;
+mod run;
+mod test;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+#[derive(Subcommand)]
+pub enum Policy {
+    /// Start a policy project in Rust, JavaScript or Python
+    New(new::New),
+    /// Build a project into policy.wasm
+    Build(build::Build),
+    /// Show a component's digest, size, interface and imports
+    Inspect(inspect::Inspect),
+    /// Decide one act from a JSON file, without a server
+    Run(run::Run),
+    /// Time a policy on one act
+    Bench(bench::Bench),
+    /// Play scenario files, and compare the verdicts with those expected
+    Test(test::Test),
+}
+
+impl Policy {
+    pub async fn run(self) -> Result<()> {
+        match self {
+            Self::New(new) => new.run(),
+            Self::Build(build) => build.run(),
+            Self::Inspect(inspect) => inspect.run().await,
+            Self::Run(run) => run.run().await,
+            Self::Bench(bench) => bench.run().await,
+            Self::Test(test) => test.run().await,
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! A supervisor on a temporary database, with a clock that is set by hand.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+use super::wire::{PERSON_SERVER, SUPERVISOR};
+use crate::clock::{Clock, rfc3339};
+use crate::limits::Limits;
+use crate::policy::Timestamp;
+use crate::signature::{Signer, SigningKey};
+use crate::store::Location;
+use crate::supervise::{Admission, BindingSpec, Options, Supervisor};
+
+/// What runs the policies.
+pub struct Engine {
+    pub limits: Limits,
+    /// Where compiled code is kept.
+    pub code_directory: PathBuf,
+}
+
+pub(super) struct Stage<'a> {
+    pub supervisor: Arc<Supervisor>,
+    engine: &'a Engine,
+    bindings: Vec<BindingSpec>,
+    millis: Arc<AtomicU64>,
+    directory: TempDir,
+}
+
+impl<'a> Stage<'a> {
+    pub async fn open(engine: &'a Engine, start: Timestamp) -> Result<Self> {
+        let directory = tempfile::tempdir().context("cannot create a temporary directory")?;
+        let millis = Arc::new(AtomicU64::new(start * 1000));
+        let supervisor = start_supervisor(engine, &directory, &millis).await?;
+        Ok(Self { supervisor, engine, bindings: Vec::new(), millis, directory })
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.supervisor.clock().seconds()
+    }
+
+    pub fn decider_name(&self) -> Option<&str> {
+        self.bindings.first().map(|decider| decider.name.as_str())
+    }
+
+    /// Takes the place of any binding of that name.
+    pub async fn bind(&mut self, spec: BindingSpec) -> Result<()> {
+        match self.bindings.iter_mut().find(|bound| bound.name == spec.name) {
+            Some(bound) => *bound = spec,
+            None => self.bindings.push(spec),
+        }
+        self.supervisor.apply_configuration(&self.bindings).await.map(drop)
+    }
+
+    pub async fn restart(&mut self) -> Result<()> {
+        self.supervisor.shut_down().await;
+        self.supervisor = start_supervisor(self.engine, &self.directory, &self.millis).await?;
+        self.supervisor.apply_configuration(&self.bindings).await.map(drop)
+    }
+
+    /// Stops at each deadline on the way, so that a round ends at its own time.
+    pub async fn advance_to(&self, time: Timestamp) -> Result<()> {
+        ensure!(time >= self.now(), "the clock cannot go back from {}", rfc3339(self.now()));
+        let until = time * 1000;
+        while let Some(due) = self.supervisor.next_deadline().await?.filter(|due| *due <= until) {
+            self.millis.fetch_max(due, Ordering::Relaxed);
+            self.supervisor.pass_next_deadline().await?;
+        }
+        self.millis.store(until, Ordering::Relaxed);
+        Ok(())
+    }
+}
+
+async fn start_supervisor(
+    engine: &Engine,
+    directory: &TempDir,
+    millis: &Arc<AtomicU64>,
+) -> Result<Arc<Supervisor>> {
+    let admission = Admission { auto_connect: true, ..Admission::default() };
+    Supervisor::open(Options {
+        signer: Signer::new(SUPERVISOR, SigningKey::generate()?),
+        location: Location::Sqlite(directory.path().join("scenario.db")),
+        code_directory: engine.code_directory.clone(),
+        // These two go by real time, in which a scenario's days take milliseconds.
+        limits: Limits { acts_per_second: 0, events_per_second: 0, ..engine.limits.clone() },
+        clock: Clock::Manual(Arc::clone(millis)),
+        person_servers: HashMap::from([(PERSON_SERVER.into(), Arc::new(admission))]),
+    })
+    .await
+}
