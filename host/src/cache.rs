@@ -53,6 +53,17 @@ impl<K: Hash + Eq, V> Cache<K, V> {
         Some(value)
     }
 
+    pub fn retain(&self, keep: impl Fn(&V) -> bool)
+    where
+        K: Clone,
+    {
+        let unwanted: Vec<K> = (self.inner.lock().entries.iter())
+            .filter(|(_, (value, _))| !keep(value))
+            .map(|(key, _)| key.clone())
+            .collect();
+        unwanted.iter().for_each(|key| drop(self.remove(key)));
+    }
+
     pub fn weight(&self) -> usize {
         self.inner.lock().weight
     }

@@ -40,6 +40,7 @@ pub struct Config {
     #[serde(default, rename = "guardrail")]
     pub guardrails: Vec<Binding>,
     pub tls: Option<Tls>,
+    pub oidc: Option<Oidc>,
     #[serde(default)]
     pub egress: Egress,
     #[serde(default)]
@@ -90,6 +91,20 @@ pub enum ComponentSource {
 pub struct Tls {
     pub cert_file: PathBuf,
     pub key_file: PathBuf,
+}
+
+/// The OpenID provider that people sign in with.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Oidc {
+    pub issuer: String,
+    /// Shown on the sign-in button, in place of the issuer.
+    pub name: Option<String>,
+    pub client_id: String,
+    pub client_secret: Option<String>,
+    /// Whether somebody without an invitation gets a `person` account.
+    #[serde(default)]
+    pub sign_up: bool,
 }
 
 #[derive(Clone, Default, Deserialize)]

@@ -1,6 +1,7 @@
 //! Steward, an AAuth supervision server. The `steward` command is its interface; this library
 //! is that command's insides and promises no stability.
 
+pub mod accounts;
 pub mod cache;
 pub mod cli;
 pub mod clock;

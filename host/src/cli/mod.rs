@@ -1,6 +1,9 @@
 //! The `steward` command: a file for each subcommand.
 
+mod client;
+mod confirm;
 mod demo;
+mod explain;
 mod init;
 mod local;
 mod logging;
@@ -41,6 +44,10 @@ enum Command {
     /// Write, build and test policies
     #[command(subcommand)]
     Policy(policy::Policy),
+    /// Show how an act was decided
+    Explain(explain::Explain),
+    /// Accept or refuse a connect that waits for confirmation
+    Confirm(confirm::Confirm),
     #[command(name = sandbox::COMPILE_COMMAND, hide = true)]
     Compile { memory_bytes: u64, seconds: u64 },
 }
@@ -90,6 +97,8 @@ impl Command {
             Self::Serve(serve) => serve.run().await,
             Self::Try(attempt) => attempt.run().await,
             Self::Policy(policy) => policy.run().await,
+            Self::Explain(explain) => explain.run().await,
+            Self::Confirm(confirm) => confirm.run().await,
             Self::Compile { .. } => anyhow::bail!("the compiler runs without a runtime"),
         }
     }

@@ -1,5 +1,6 @@
 //! The one port: the person server's routes, the admin API and the console.
 
+mod api;
 mod failure;
 mod listener;
 mod person_server;
@@ -32,6 +33,7 @@ pub struct App {
     pub admin_token: String,
     discovery: Discovery,
     intake: Intake,
+    guards: api::Guards,
 }
 
 impl App {
@@ -44,6 +46,7 @@ impl App {
         Ok(Self {
             discovery: Discovery::new(egress.clone()),
             intake: Intake::new(&config.limits),
+            guards: api::Guards::default(),
             config,
             supervisor,
             egress,
@@ -58,6 +61,7 @@ pub fn router(app: Arc<App>) -> Router {
         .route(JWKS_PATH, get(jwks))
         .route("/healthz", get(health))
         .merge(person_server::routes())
+        .merge(api::routes(&app))
         .fallback(async || Failure::from(Problem::not_found("no such route")))
         .method_not_allowed_fallback(async |method: Method| {
             let problem = Problem::invalid(format!("this route does not take `{method}`"));

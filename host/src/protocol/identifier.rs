@@ -57,7 +57,7 @@ pub(super) fn check_agent(agent: &str) -> Result<(), Problem> {
     }
 }
 
-pub(super) fn check_name(member: &str, value: &str) -> Result<(), Problem> {
+pub fn check_name(member: &str, value: &str) -> Result<(), Problem> {
     if value.is_empty() || value.len() > MAX_NAME_BYTES || value.contains(char::is_control) {
         return Err(Problem::invalid(format!(
             "`{member}` must be 1 to {MAX_NAME_BYTES} bytes with no control character"

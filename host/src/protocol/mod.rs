@@ -13,7 +13,7 @@ mod submission;
 pub use answer::{decision_body, metadata, pending_body};
 pub use code::InteractionCode;
 pub use connect::{ConnectAction, ConnectRequest};
-pub use identifier::{authority_of, check_server_identifier};
+pub use identifier::{authority_of, check_name, check_server_identifier};
 pub use notice::{Notice, NoticeKind, Resolution};
 pub use problem::{Code, Problem};
 pub use reply::AgentReply;

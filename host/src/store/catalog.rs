@@ -101,11 +101,14 @@ pub struct BindingRow {
     pub revision: Option<i64>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, utoipa::ToSchema)]
 pub struct Tenant {
     pub id: i64,
+    /// Of its person server.
     pub issuer: String,
+    /// The `tenant` that the person server sends.
     pub name: String,
+    /// Whether members connect without confirming.
     pub auto_connect: bool,
     /// Whether members may bring their own decider.
     pub own_policies: bool,
@@ -127,9 +130,11 @@ pub struct CatalogRows {
     pub tenants: Vec<Tenant>,
     /// Only those that changed after the generation asked about.
     pub bindings: Vec<BindingRow>,
+    /// The people who were erased after it.
+    pub erased: Vec<i64>,
 }
 
-fn read_role(row: &Row) -> Result<Role> {
+pub(super) fn read_role(row: &Row) -> Result<Role> {
     Ok(if row.get("guardrail")? { Role::Guardrail } else { Role::Decider })
 }
 
@@ -206,6 +211,7 @@ impl Store {
                 .reader
                 .all(sql!("SELECT * FROM bindings WHERE generation > $1", known), read_binding)
                 .await?,
+            erased: self.erased_since(known).await?,
         }))
     }
 

@@ -100,8 +100,8 @@ fn statement(person: &PersonRow, change: &Change) -> Result<Query> {
             id, profile.connected, profile.tenant.as_ref(), profile.attributes.as_bytes(),
         ),
         Change::Mission(mission) => sql!(
-            "INSERT INTO missions (person, s256, seq, expires_at, ended, record)
-             VALUES ($1, $2, $3, $4, $5, $6)
+            "INSERT INTO missions (person, s256, seq, expires_at, ended, record, at)
+             VALUES ($1, $2, $3, $4, $5, $6, (SELECT head_at FROM people WHERE id = $1))
              ON CONFLICT (person, s256) DO UPDATE SET ended = excluded.ended, record = excluded.record",
             id, &mission.s256, mission.seq, mission.expires_at(), mission.ended.is_some(),
             serde_json::to_vec(mission)?,

@@ -167,6 +167,8 @@ impl Pool {
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
             .pragma("fullfsync", "ON")
+            // What is erased must not stay readable in free pages.
+            .pragma("secure_delete", "ON")
             .busy_timeout(ACQUIRE_TIMEOUT)
             .statement_cache_capacity(CACHED_STATEMENTS)
             .disable_statement_logging();
@@ -263,15 +265,23 @@ impl Transaction {
         Ok(either!(self, open => bound!(text, values).execute(&mut **open).await?.rows_affected()))
     }
 
-    pub async fn optional<T>(
+    pub async fn all<T>(
         &mut self,
         Query { text, values }: Query,
         read: impl Fn(&Row) -> Result<T>,
-    ) -> Result<Option<T>> {
+    ) -> Result<Vec<T>> {
         either!(self, open => {
             let rows = bound!(text, values).fetch_all(&mut **open).await?;
-            rows.into_iter().next().map(|row| read(&row.into())).transpose()
+            rows.into_iter().map(|row| read(&row.into())).collect()
         })
+    }
+
+    pub async fn optional<T>(
+        &mut self,
+        query: Query,
+        read: impl Fn(&Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.all(query, read).await?.into_iter().next())
     }
 
     pub async fn one<T>(&mut self, query: Query, read: impl Fn(&Row) -> Result<T>) -> Result<T> {

@@ -1,14 +1,24 @@
 //! All that is kept. The only module with SQL: one set of queries for SQLite and PostgreSQL.
 
+mod accounts;
 mod catalog;
+mod changes;
 mod commit;
+mod components;
 mod confirmations;
+mod credentials;
 mod database;
+mod directory;
+mod erase;
 mod journal;
+mod listing;
 mod migrate;
 mod pending;
 mod people;
+mod revisions;
+mod search;
 mod signals;
+mod tenants;
 mod writer;
 
 use std::fs::OpenOptions;
@@ -21,14 +31,22 @@ use anyhow::{Context, Result, ensure};
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
+pub use accounts::{Account, AccountRole};
 pub use catalog::{
     BindingRow, CatalogEdit, CatalogRows, NewRevision, Revision, Role, Scope, ServerRow, Tenant,
 };
+pub use changes::{AdminChange, Author, NewChange};
 pub use commit::{Change, Checkpoint, Commit, CommitError};
+pub use components::Upload;
 pub use confirmations::{Confirmation, ConfirmationState};
+pub use credentials::{Credential, CredentialKind, TokenScope};
+pub use directory::{ListedMission, ListedPerson, People};
 pub use journal::Located;
-pub use pending::{PendingAct, PendingRow};
+pub use listing::{Page, Paging};
+pub use pending::{Desk, PendingAct, PendingRow};
 pub use people::{PersonRow, Profile};
+pub use revisions::RevisionSummary;
+pub use search::{Bucket, Hit, JournalFilter, Place};
 pub use signals::Topic;
 
 use database::{Pool, sql};

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
-use super::Store;
 use super::database::{Row, sql};
+use super::listing::Select;
 use super::people::read_whose;
+use super::{Paging, People, Place, Store};
 use crate::journal::Whose;
 use crate::policy::Timestamp;
 
@@ -29,6 +30,28 @@ macro_rules! select_pending {
     ($rest:literal) => {
         concat!("SELECT pending.*, people.issuer, people.subject FROM pending JOIN people ON people.id = pending.person ", $rest)
     };
+}
+
+/// The reviews that somebody may answer. The default is all of them.
+#[derive(Clone, Debug, Default)]
+pub struct Desk {
+    pub queues: Option<Vec<String>>,
+    pub people: People,
+    /// The reviewer's account, whose own acts are left out.
+    pub account: Option<i64>,
+}
+
+impl Desk {
+    fn select(&self) -> Select {
+        let mut select = Select::new(select_pending!("WHERE queue IS NOT NULL"));
+        self.people.narrow(&mut select);
+        select.and_some("COALESCE(people.account, -1) <> ?", self.account);
+        if let Some(queues) = &self.queues {
+            // The NULL matches nothing, and keeps an empty list valid.
+            select.and(&format!("queue IN ({}NULL)", "?, ".repeat(queues.len())), queues);
+        }
+        select
+    }
 }
 
 fn read_pending(row: &Row) -> Result<PendingAct> {
@@ -84,10 +107,22 @@ impl Store {
     }
 
     /// Acts that wait for a reviewer, the soonest due first.
-    pub async fn awaiting_review(&self, queue: &str, most: usize) -> Result<Vec<PendingAct>> {
-        let query =
-            sql!(select_pending!("WHERE queue = $1 ORDER BY due_millis LIMIT $2"), queue, most);
-        self.reader.all(query, read_pending).await
+    pub async fn awaiting_review(
+        &self,
+        desk: &Desk,
+        paging: &Paging<Place>,
+    ) -> Result<Vec<PendingAct>> {
+        let mut select = desk.select();
+        if let Some((due, person, seq)) = paging.after {
+            select.and("(due_millis, person, seq) > (?, ?, ?)", [due, person, seq]);
+        }
+        self.reader.all(select.first("due_millis, person, seq", paging.limit), read_pending).await
+    }
+
+    pub async fn is_on_desk(&self, desk: &Desk, pending_id: &str) -> Result<bool> {
+        let mut select = desk.select();
+        select.and("pending.id = ?", [pending_id]);
+        Ok(self.reader.optional(select.then(""), read_pending).await?.is_some())
     }
 
     /// Notes a delivery, unless an earlier one is noted. Returns the earliest.

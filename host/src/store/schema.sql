@@ -33,7 +33,18 @@ CREATE TABLE components (
     wasm BYTEA NOT NULL
 );
 
--- Never changed or deleted: the journal refers to them.
+-- Who stored a component, and so may bind it. It counts against that scope's quota.
+CREATE TABLE uploads (
+    scope TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    name TEXT,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (scope, digest)
+);
+CREATE INDEX uploads_by_digest ON uploads (digest);
+
+-- The journal refers to them, so they never change, except that erasure empties a person's own.
+-- `settings_toml` is the text that the settings were written in, if they came as TOML.
 CREATE TABLE revisions (
     id BIGINT PRIMARY KEY,
     scope TEXT NOT NULL,
@@ -45,9 +56,11 @@ CREATE TABLE revisions (
     created_at BIGINT NOT NULL,
     created_by TEXT NOT NULL,
     settings BYTEA NOT NULL,
-    prepared BYTEA NOT NULL
+    prepared BYTEA NOT NULL,
+    settings_toml BYTEA
 );
 CREATE INDEX revisions_by_binding ON revisions (scope, name, id);
+CREATE INDEX revisions_by_component ON revisions (component);
 
 -- An unbound name keeps its row, with no revision, so that other nodes see it go.
 CREATE TABLE bindings (
@@ -70,7 +83,17 @@ CREATE TABLE people (
     head BIGINT NOT NULL,
     head_at BIGINT NOT NULL,
     attributes BYTEA NOT NULL,
+    account BIGINT,
     UNIQUE (issuer, subject)
+);
+CREATE INDEX people_by_tenant ON people (issuer, tenant, subject) WHERE tenant IS NOT NULL;
+CREATE INDEX people_by_account ON people (account) WHERE account IS NOT NULL;
+
+-- Tells other nodes whom to drop from memory. `finished` is set once the journal is gone too.
+CREATE TABLE erasures (
+    person BIGINT PRIMARY KEY,
+    generation BIGINT NOT NULL,
+    finished BOOLEAN NOT NULL
 );
 
 -- `record` and `payload` are the entry. The other columns are copied out of the record, to
@@ -104,11 +127,13 @@ CREATE TABLE missions (
     person BIGINT NOT NULL,
     s256 TEXT NOT NULL,
     seq BIGINT NOT NULL,
+    at BIGINT NOT NULL,
     expires_at BIGINT,
     ended BOOLEAN NOT NULL,
     record BYTEA NOT NULL,
     PRIMARY KEY (person, s256)
 );
+CREATE INDEX missions_by_time ON missions (at);
 
 CREATE TABLE remembered (
     person BIGINT NOT NULL,
@@ -159,3 +184,44 @@ CREATE TABLE confirmations (
     payload BYTEA NOT NULL,
     UNIQUE (issuer, request_id)
 );
+
+-- `identity` is the digest of an OpenID provider's issuer and subject. `queues` is a JSON list.
+CREATE TABLE accounts (
+    id BIGINT PRIMARY KEY,
+    name TEXT NOT NULL,
+    role TEXT NOT NULL,
+    tenant BIGINT,
+    queues BYTEA NOT NULL,
+    identity TEXT UNIQUE,
+    created_at BIGINT NOT NULL
+);
+CREATE INDEX accounts_by_tenant ON accounts (tenant, name, id);
+
+-- Invitations, sessions and API tokens. Only the digest of a secret is kept.
+CREATE TABLE credentials (
+    id BIGINT PRIMARY KEY,
+    digest TEXT NOT NULL UNIQUE,
+    kind TEXT NOT NULL,
+    account BIGINT NOT NULL,
+    name TEXT NOT NULL,
+    scopes BYTEA NOT NULL,
+    created_at BIGINT NOT NULL,
+    expires_at BIGINT
+);
+CREATE INDEX credentials_by_account ON credentials (account, kind);
+
+-- Administrative changes. `tenant` says who may read one, and `person` whose erasure takes it.
+CREATE TABLE changes (
+    at_millis BIGINT NOT NULL,
+    id BIGINT NOT NULL,
+    author TEXT NOT NULL,
+    author_name TEXT NOT NULL,
+    tenant BIGINT,
+    person BIGINT,
+    action TEXT NOT NULL,
+    target TEXT NOT NULL,
+    detail BYTEA NOT NULL,
+    PRIMARY KEY (at_millis, id)
+);
+CREATE INDEX changes_by_tenant ON changes (tenant, at_millis, id) WHERE tenant IS NOT NULL;
+CREATE INDEX changes_by_person ON changes (person) WHERE person IS NOT NULL;

@@ -110,6 +110,8 @@ impl Supervisor {
         self.store
             .delete_confirmations(self.clock.seconds().saturating_sub(KEEP_CONFIRMATIONS_SECONDS))
             .await?;
+        self.store.delete_expired_credentials(self.clock.seconds()).await?;
+        self.store.finish_erasures().await?;
         self.store.delete_unbound_checkpoints().await
     }
 }

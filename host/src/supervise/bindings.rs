@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::Supervisor;
 use crate::policy::{Json, OnFault};
 use crate::sandbox::{Fault, Program, Share};
-use crate::store::{NewRevision, Revision, Role, Scope};
+use crate::store::{Author, NewRevision, Revision, Role, Scope};
 
 /// The author of the revisions that the configuration file makes.
 pub const CONFIGURATION: &str = "configuration";
@@ -115,6 +115,9 @@ impl Supervisor {
             }
         }
         if !changed.is_empty() {
+            let author = Author { id: CONFIGURATION.into(), name: CONFIGURATION.into() };
+            let change = author.did("configuration.applied", Scope::Operator);
+            edit.record(change.with(serde_json::json!({ "bindings": changed }))).await?;
             edit.commit().await?;
             self.refresh_catalog().await?;
         }

@@ -69,6 +69,9 @@ impl Catalog {
                 None => named.remove(&row.name),
             };
         }
+        for person in rows.erased {
+            self.bindings.remove(&Scope::Person(person));
+        }
     }
 
     pub fn tenant(&self, issuer: &str, name: Option<&str>) -> Option<&Tenant> {
@@ -135,7 +138,10 @@ impl Supervisor {
         let _alone = self.refreshing.lock().await;
         let known = self.catalog.read().generation;
         let rows = self.store.catalog_since(known).await?;
-        Ok(rows.map(|rows| self.catalog.write().apply(rows)).is_some())
+        let Some(rows) = rows else { return Ok(false) };
+        self.forget_erased(&rows.erased);
+        self.catalog.write().apply(rows);
+        Ok(true)
     }
 
     pub(super) async fn revision(&self, id: i64) -> anyhow::Result<Arc<Revision>> {

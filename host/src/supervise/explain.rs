@@ -173,7 +173,7 @@ fn details(act: &Act) -> Map<String, Value> {
     members
 }
 
-fn shallow(json: &str) -> Value {
+pub(super) fn shallow(json: &str) -> Value {
     fn depth(value: &Value) -> usize {
         1 + match value {
             Value::Array(items) => items.iter().map(depth).max(),
@@ -226,7 +226,7 @@ impl From<&Run> for RunView {
     }
 }
 
-fn view_resolution(entry: &Entry) -> Option<ResolutionView> {
+pub(super) fn view_resolution(entry: &Entry) -> Option<ResolutionView> {
     let resolved = entry.resolved()?;
     let NoticeKind::Resolved(resolution) =
         Notice::parse("/event", entry.payload.as_bytes()).ok()?.kind

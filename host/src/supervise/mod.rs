@@ -5,16 +5,24 @@ mod acts;
 mod background;
 mod bindings;
 mod catalog;
+mod components;
 mod confirm;
 mod connect;
+mod erase;
 mod evaluate;
 mod explain;
+mod export;
 mod fold;
 mod held;
+mod missions;
 mod notices;
 mod pending;
 mod profile;
 mod reviews;
+mod revisions;
+mod search;
+mod suggestions;
+mod tenants;
 mod timing;
 mod turn;
 
@@ -31,11 +39,18 @@ use tokio_util::task::TaskTracker;
 pub use acts::{Deferral, Reply};
 pub use bindings::{BindingSpec, CONFIGURATION};
 pub use catalog::Admission;
+pub use components::Owner;
 pub use confirm::Visit;
 pub use connect::{CONFIRMATION_PREFIX, Connection};
 pub use explain::{ActView, Explanation, ResolutionView, RunView, StepView};
+pub use missions::MissionView;
 pub use reviews::Review;
+pub use revisions::{Candidate, RevisionView};
+pub use search::{EntryView, Outcomes};
+pub use suggestions::Suggestion;
+pub use tenants::PersonServerView;
 
+use crate::accounts::Accounts;
 use crate::cache::Cache;
 use crate::clock::Clock;
 use crate::journal::Whose;
@@ -146,6 +161,10 @@ impl Supervisor {
 
     pub fn clock(&self) -> &Clock {
         &self.clock
+    }
+
+    pub fn accounts(&self) -> Accounts<'_> {
+        Accounts::new(&self.store, &self.clock)
     }
 
     /// Whether the database can be read and written.

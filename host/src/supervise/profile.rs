@@ -5,7 +5,7 @@ use super::{Result, Supervisor};
 use crate::journal::{Record, What, Whose};
 use crate::policy::Remembered;
 use crate::protocol::Problem;
-use crate::store::{Change, PersonRow, Profile};
+use crate::store::{Change, ListedPerson, Page, Paging, People, PersonRow, Profile, Tenant};
 
 /// Each of the person's steps carries a copy.
 const MAX_ATTRIBUTE_BYTES: usize = 8 << 10;
@@ -17,6 +17,28 @@ impl Supervisor {
             .person_by_id(id)
             .await?
             .ok_or_else(|| Problem::not_found("no such person"))?)
+    }
+
+    pub async fn people(
+        &self,
+        people: &People,
+        paging: &Paging<(String, String)>,
+    ) -> Result<Page<ListedPerson>> {
+        Ok(self.store.people(people, paging).await?)
+    }
+
+    /// Somebody who is not among `people` is as good as missing.
+    pub async fn person_among(&self, people: &People, id: i64) -> Result<ListedPerson> {
+        let one = People { id: Some(id), ..people.clone() };
+        let found = self.people(&one, &Paging::first(1)).await?.items.pop();
+        Ok(found.ok_or_else(|| Problem::not_found("no such person"))?)
+    }
+
+    /// The stored tenant that a person belongs to, if there is one.
+    pub async fn tenant_of(&self, person: &PersonRow) -> Result<Option<Tenant>> {
+        self.refresh_catalog().await?;
+        let (issuer, name) = (&person.whose.issuer, person.profile.tenant.as_deref());
+        Ok(self.catalog.read().tenant(issuer, name).cloned())
     }
 
     pub async fn remembered_answers(&self, person: i64) -> Result<Vec<Remembered>> {

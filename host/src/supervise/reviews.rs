@@ -12,9 +12,7 @@ use super::{ActView, Result, Supervisor};
 use crate::journal::OpenRound;
 use crate::policy::{Answer, Interlude, MAX_TEXT_BYTES, OwnedRound, Round, Timestamp};
 use crate::protocol::{Code, Problem};
-use crate::store::{PendingAct, Topic};
-
-const PAGE: usize = 50;
+use crate::store::{Desk, Page, Paging, PendingAct, Place, Role, Scope, Topic};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Review {
@@ -33,23 +31,45 @@ fn over() -> Problem {
 
 impl Supervisor {
     /// The reviews that are due soonest. While there is none, waits up to `wait` for one.
-    pub async fn reviews(&self, queue: &str, wait: Duration) -> Result<Vec<Review>> {
+    pub async fn reviews(
+        &self,
+        desk: &Desk,
+        paging: &Paging<Place>,
+        wait: Duration,
+    ) -> Result<Page<Review>> {
         let until = Instant::now() + wait;
         loop {
             let changed = self.store.changed(Topic::AnyPending);
-            let mut reviews = Vec::new();
-            for pending in self.store.awaiting_review(queue, PAGE).await? {
-                reviews.extend(self.review_of(&pending).await?);
+            let waiting = paging.page(self.store.awaiting_review(desk, paging).await?, |pending| {
+                (pending.row.due_millis.unwrap_or(0).cast_signed(), pending.person, pending.row.seq)
+            });
+            let mut page = Page { items: Vec::new(), next: waiting.next };
+            for pending in &waiting.items {
+                page.items.extend(self.review_of(desk, pending).await?);
             }
-            if !reviews.is_empty() || !self.wait_for(changed, until).await {
-                return Ok(reviews);
+            let has_any = !page.items.is_empty() || page.next.is_some();
+            if has_any || !self.wait_for(changed, until).await {
+                return Ok(page);
             }
         }
     }
 
-    async fn review_of(&self, pending: &PendingAct) -> Result<Option<Review>> {
+    /// Whether this review is among those that [`Self::reviews`] lists for the desk.
+    pub async fn may_review(&self, desk: &Desk, pending: &PendingAct) -> Result<bool> {
+        Ok(self.store.is_on_desk(desk, &pending.row.id).await?
+            && self.review_of(desk, pending).await?.is_some())
+    }
+
+    async fn review_of(&self, desk: &Desk, pending: &PendingAct) -> Result<Option<Review>> {
         let entry = self.latest_step(pending).await?;
         let Some((_, open)) = OpenAct::after(&entry)? else { return Ok(None) };
+        if let (Some(round), Some(_)) = (&open.round, &desk.people.tenant) {
+            // A tenant names its own reviewers, so it could wave its acts past the operator.
+            let opener = &self.revision(round.revision).await?.content;
+            if (opener.scope, opener.role) == (Scope::Operator, Role::Guardrail) {
+                return Ok(None);
+            }
+        }
         let Some(Interlude::Review { queue, note, .. }) = open.interlude().cloned() else {
             return Ok(None);
         };

@@ -1,0 +1,241 @@
+//! Invitations, sessions and API tokens. A secret is shown once, and only its digest is kept.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::oidc::Identity;
+use super::{Accounts, Caller, NewAccount, account_change};
+use crate::encoding::{random_id, random_token, sha256_base64url};
+use crate::policy::Timestamp;
+use crate::protocol::{Problem, check_name};
+use crate::store::{
+    Account, AccountRole, Author, Credential, CredentialKind, Page, Paging, TokenScope,
+};
+use crate::supervise::Result;
+
+const DAY: u64 = 24 * 3600;
+const INVITATION_SECONDS: u64 = 7 * DAY;
+pub const SESSION_SECONDS: u64 = 30 * DAY;
+const MAX_TOKENS: usize = 100;
+/// Lets a scanner for leaked secrets know one.
+const TOKEN_PREFIX: &str = "stw_";
+
+#[derive(Serialize, ToSchema)]
+pub struct Invitation {
+    /// Signs in once, as the account. The secret is in the fragment, which no server logs.
+    pub url: String,
+    pub expires_at: Timestamp,
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewToken {
+    pub name: String,
+    pub scopes: Vec<TokenScope>,
+    /// The account that it acts as; by default the caller's.
+    pub account: Option<i64>,
+    /// By default it lasts until it is revoked.
+    pub expires_in_seconds: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct IssuedToken {
+    #[serde(flatten)]
+    pub about: Credential,
+    /// For `Authorization: Bearer`. It is not shown again.
+    pub token: String,
+}
+
+fn digest(secret: &str) -> String {
+    sha256_base64url(secret.as_bytes())
+}
+
+fn spent() -> Problem {
+    Problem::unauthorized("this invitation is not valid, has expired or has been used")
+}
+
+impl Accounts<'_> {
+    fn credential(self, account: i64, seconds: Option<u64>) -> Credential {
+        let created_at = self.clock.seconds();
+        Credential {
+            id: random_id(),
+            account,
+            name: String::new(),
+            scopes: vec![TokenScope::Admin],
+            created_at,
+            expires_at: seconds.map(|seconds| created_at + seconds),
+        }
+    }
+
+    async fn find(
+        self,
+        kind: CredentialKind,
+        secret: &str,
+    ) -> Result<Option<(Credential, Account)>> {
+        let found = self.store.credential(kind, &digest(secret), self.clock.seconds()).await?;
+        let Some(credential) = found else { return Ok(None) };
+        Ok(self.store.account(credential.account).await?.map(|account| (credential, account)))
+    }
+
+    /// Read from the database every time, so that a revocation holds at once on every node.
+    pub async fn authenticate(self, kind: CredentialKind, secret: &str) -> Result<Option<Caller>> {
+        let Some((credential, account)) = self.find(kind, secret).await? else { return Ok(None) };
+        let tenant = match account.tenant {
+            Some(id) => self.store.tenant(id).await?,
+            None => None,
+        };
+        // An account whose tenant is gone must not become one that no tenant bounds.
+        Ok((tenant.is_some() == account.tenant.is_some()).then(|| Caller {
+            account: Some(account),
+            tenant,
+            scopes: credential.scopes,
+            session: (kind == CredentialKind::Session).then_some(credential.id),
+        }))
+    }
+
+    /// `base_url` is where browsers reach this server.
+    pub async fn invite(self, caller: &Caller, account: i64, base_url: &str) -> Result<Invitation> {
+        caller.require_admin()?;
+        let (account, secret) = (self.get(caller, account).await?, random_token());
+        let invitation = self.credential(account.id, Some(INVITATION_SECONDS));
+        let change = account_change(&caller.author(), "account.invited", &account);
+        self.store.add_invitation(&digest(&secret), &invitation, change).await?;
+        Ok(Invitation {
+            url: format!("{base_url}/console/#invitation={secret}"),
+            expires_at: invitation.created_at + INVITATION_SECONDS,
+        })
+    }
+
+    /// Adds an operator account, and returns the link that signs in as it.
+    pub async fn invite_operator(self, name: &str, base_url: &str) -> Result<String> {
+        let (name, caller) = (name.to_owned(), Caller::operator());
+        let new =
+            NewAccount { name, role: AccountRole::Operator, tenant: None, queues: Vec::new() };
+        let account = self.add(&caller, new).await?;
+        Ok(self.invite(&caller, account.id, base_url).await?.url)
+    }
+
+    /// Uses up an invitation.
+    pub async fn redeem(self, invitation: &str) -> Result<Account> {
+        let found = self.find(CredentialKind::Invitation, invitation).await?;
+        let (credential, account) = found.ok_or_else(spent)?;
+        if self.store.end_credential(credential.id).await? {
+            Ok(account)
+        } else {
+            Err(spent().into())
+        }
+    }
+
+    /// The account of somebody whom the OpenID provider has signed in. An invitation ties the
+    /// identity to its account; with `sign_up`, a stranger gets a new one.
+    pub async fn admit(
+        self,
+        identity: &Identity,
+        invitation: Option<&str>,
+        sign_up: bool,
+    ) -> Result<Account> {
+        let known = self.store.account_by_identity(&identity.digest).await?;
+        let taken = || Problem::conflict("this identity signs in to another account");
+        let author =
+            |account: &Account| Author { id: account.reference(), name: account.name.clone() };
+        if let Some(invitation) = invitation {
+            let found = self.find(CredentialKind::Invitation, invitation).await?;
+            let (_, invited) = found.ok_or_else(spent)?;
+            if known.is_some_and(|known| known.id != invited.id) {
+                return Err(taken().into());
+            }
+            let account = self.redeem(invitation).await?;
+            let change = account_change(&author(&account), "account.identified", &account);
+            let is_set = self.store.set_identity(account.id, &identity.digest, change).await?;
+            return if is_set { Ok(account) } else { Err(taken().into()) };
+        }
+        if let Some(account) = known {
+            return Ok(account);
+        }
+        if !sign_up {
+            return Err(
+                Problem::forbidden("you have no account here; ask for an invitation").into()
+            );
+        }
+        let account = Account {
+            id: random_id(),
+            name: identity.name.clone(),
+            role: AccountRole::Person,
+            tenant: None,
+            queues: Vec::new(),
+            oidc: true,
+            created_at: self.clock.seconds(),
+        };
+        let change =
+            account_change(&author(&account), "account.added", &account).with(json!(account));
+        // Of two sign-ins at once, one adds the account for both.
+        self.store.add_account(&account, Some(&identity.digest), change).await?;
+        Ok(self.store.account_by_identity(&identity.digest).await?.ok_or_else(taken)?)
+    }
+
+    /// Returns the secret for its cookie.
+    pub async fn start_session(self, account: &Account) -> Result<String> {
+        let (secret, session) =
+            (random_token(), self.credential(account.id, Some(SESSION_SECONDS)));
+        self.store.add_session(&digest(&secret), &session).await?;
+        Ok(secret)
+    }
+
+    pub async fn end_session(self, session: i64) -> Result<()> {
+        Ok(self.store.end_credential(session).await.map(drop)?)
+    }
+
+    pub async fn sign_out_everywhere(self, caller: &Caller, account: i64) -> Result<()> {
+        let account = self.get(caller, account).await?;
+        let change = account_change(&caller.author(), "account.signed_out", &account);
+        Ok(self.store.end_sessions(account.id, change).await?)
+    }
+
+    /// Those of the accounts that the caller is or administers.
+    pub async fn tokens(
+        self,
+        caller: &Caller,
+        paging: &Paging<(i64, i64)>,
+    ) -> Result<Page<Credential>> {
+        let own = caller.account_id().filter(|_| !caller.is_admin());
+        Ok(self.store.tokens(caller.tenant_id(), own, paging).await?)
+    }
+
+    pub async fn issue_token(self, caller: &Caller, new: NewToken) -> Result<IssuedToken> {
+        let unnamed =
+            || Problem::invalid("the operator's token has no account, so name an `account`");
+        let account =
+            self.get(caller, new.account.or(caller.account_id()).ok_or_else(unnamed)?).await?;
+        check_name("name", &new.name)?;
+        if !(1..=4).contains(&new.scopes.len()) {
+            return Err(Problem::invalid(
+                "`scopes` takes some of `read`, `review`, `policy` and `admin`",
+            )
+            .into());
+        }
+        let held = self.store.tokens(None, Some(account.id), &Paging::first(MAX_TOKENS)).await?;
+        if held.items.len() >= MAX_TOKENS {
+            return Err(
+                Problem::conflict(format!("an account has at most {MAX_TOKENS} tokens")).into()
+            );
+        }
+        let blank = self.credential(account.id, new.expires_in_seconds.map(u64::from));
+        let about = Credential { name: new.name, scopes: new.scopes, ..blank };
+        let token = format!("{TOKEN_PREFIX}{}", random_token());
+        let change = account_change(&caller.author(), "token.issued", &account).with(json!(about));
+        self.store.add_token(&digest(&token), &about, change).await?;
+        Ok(IssuedToken { about, token })
+    }
+
+    pub async fn revoke_token(self, caller: &Caller, id: i64) -> Result<()> {
+        let missing = || Problem::not_found("no such token");
+        let token = self.store.token(id).await?.ok_or_else(missing)?;
+        let account = self.store.account(token.account).await?;
+        let account =
+            account.filter(|account| caller.is(account) || caller.administers(account.tenant));
+        let change =
+            account_change(&caller.author(), "token.revoked", &account.ok_or_else(missing)?);
+        Ok(self.store.revoke_token(id, change.with(json!(token))).await?)
+    }
+}

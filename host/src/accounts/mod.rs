@@ -1,0 +1,157 @@
+//! Who is calling the admin API: accounts, their credentials, and what each may reach.
+
+mod caller;
+mod credentials;
+pub mod oidc;
+
+use serde::Deserialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+pub use caller::Caller;
+pub use credentials::{Invitation, IssuedToken, NewToken, SESSION_SECONDS};
+
+use crate::clock::Clock;
+use crate::encoding::random_id;
+use crate::protocol::{Problem, check_name};
+use crate::store::{
+    Account, AccountRole, AdminChange, Author, ListedPerson, NewChange, Page, Paging, Scope, Store,
+    Tenant,
+};
+use crate::supervise::Result;
+
+const MAX_QUEUES: usize = 64;
+
+#[derive(Clone, Copy)]
+pub struct Accounts<'a> {
+    store: &'a Store,
+    clock: &'a Clock,
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewAccount {
+    pub name: String,
+    pub role: AccountRole,
+    /// It cannot be changed later. A tenant admin's own is the default.
+    pub tenant: Option<i64>,
+    /// For a reviewer.
+    #[serde(default)]
+    pub queues: Vec<String>,
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AccountPatch {
+    pub name: Option<String>,
+    pub role: Option<AccountRole>,
+    pub queues: Option<Vec<String>>,
+}
+
+fn check(account: &Account) -> std::result::Result<(), Problem> {
+    check_name("name", &account.name)?;
+    account.queues.iter().try_for_each(|queue| check_name("queues", queue))?;
+    let cause = match (account.role, account.tenant, account.queues.len()) {
+        (AccountRole::Operator, Some(_), _) => "an operator has no `tenant`".into(),
+        (AccountRole::TenantAdmin, None, _) => "a tenant admin needs a `tenant`".into(),
+        (AccountRole::Reviewer, _, 1..=MAX_QUEUES) => return Ok(()),
+        (AccountRole::Reviewer, ..) => format!("a reviewer needs 1 to {MAX_QUEUES} `queues`"),
+        (_, _, 1..) => "only a reviewer has `queues`".into(),
+        _ => return Ok(()),
+    };
+    Err(Problem::invalid(cause))
+}
+
+fn account_change(by: &Author, action: &'static str, account: &Account) -> NewChange {
+    by.did(action, account.reference()).in_tenant(account.tenant)
+}
+
+impl<'a> Accounts<'a> {
+    pub fn new(store: &'a Store, clock: &'a Clock) -> Self {
+        Self { store, clock }
+    }
+
+    /// An account that the caller is, or administers.
+    pub async fn get(self, caller: &Caller, id: i64) -> Result<Account> {
+        let found = self.store.account(id).await?;
+        let found =
+            found.filter(|account| caller.is(account) || caller.administers(account.tenant));
+        Ok(found.ok_or_else(|| Problem::not_found("no such account"))?)
+    }
+
+    pub async fn list(
+        self,
+        caller: &Caller,
+        paging: &Paging<(String, i64)>,
+    ) -> Result<Page<Account>> {
+        caller.require_admin()?;
+        Ok(self.store.accounts(caller.tenant_id(), paging).await?)
+    }
+
+    pub async fn add(self, caller: &Caller, new: NewAccount) -> Result<Account> {
+        caller.require_admin()?;
+        let NewAccount { name, role, tenant, queues } = new;
+        let tenant = tenant.or(caller.tenant_id());
+        if let Some(id) = tenant
+            && !(caller.administers(tenant) && self.store.tenant(id).await?.is_some())
+        {
+            return Err(Problem::not_found("no such tenant").into());
+        }
+        let created_at = self.clock.seconds();
+        let account =
+            Account { id: random_id(), name, role, tenant, queues, oidc: false, created_at };
+        check(&account)?;
+        let change = account_change(&caller.author(), "account.added", &account);
+        self.store.add_account(&account, None, change.with(json!(account))).await?;
+        Ok(account)
+    }
+
+    pub async fn update(self, caller: &Caller, id: i64, patch: AccountPatch) -> Result<Account> {
+        caller.require_admin()?;
+        let old = self.get(caller, id).await?;
+        let role = patch.role.unwrap_or(old.role);
+        let kept_queues = if role == old.role { old.queues } else { Vec::new() };
+        let (name, queues) = (patch.name.unwrap_or(old.name), patch.queues.unwrap_or(kept_queues));
+        let account = Account { name, role, queues, ..old };
+        check(&account)?;
+        let change = account_change(&caller.author(), "account.updated", &account);
+        self.store.update_account(&account, change.with(json!(account))).await?;
+        Ok(account)
+    }
+
+    /// Its sessions and tokens end with it. The people who were linked to it stay.
+    pub async fn remove(self, caller: &Caller, id: i64) -> Result<()> {
+        caller.require_admin()?;
+        let account = self.get(caller, id).await?;
+        let change = account_change(&caller.author(), "account.removed", &account);
+        Ok(self.store.delete_account(id, change).await?)
+    }
+
+    /// Links a person to an account, or to none. False if somebody changed the link first.
+    pub async fn link(
+        self,
+        by: &Author,
+        (person, tenant): (&ListedPerson, Option<&Tenant>),
+        account: Option<i64>,
+    ) -> Result<bool> {
+        let id = person.row.id;
+        let change = (by.did("person.linked", Scope::Person(id)).about(Some(id)))
+            .in_tenant(tenant.map(|tenant| tenant.id))
+            .with(json!({ "account": account }));
+        Ok(self.store.relink(id, (person.account, account), change).await?)
+    }
+
+    /// The newest first.
+    pub async fn changes(
+        self,
+        caller: &Caller,
+        paging: &Paging<(i64, i64)>,
+    ) -> Result<Page<AdminChange>> {
+        caller.require_admin()?;
+        Ok(self.store.changes(caller.tenant_id(), paging).await?)
+    }
+
+    pub async fn record(self, change: NewChange) -> Result<()> {
+        Ok(self.store.record(change).await?)
+    }
+}

@@ -1,0 +1,132 @@
+//! From a request's bearer token or session cookie to its [`Caller`].
+
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use axum::http::header::{AUTHORIZATION, COOKIE, SET_COOKIE};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderName, Method};
+
+use crate::accounts::Caller;
+use crate::encoding::sha256_base64url;
+use crate::http::{App, Failure};
+use crate::protocol::Problem;
+use crate::store::{CredentialKind, TokenScope};
+
+const CSRF_HEADER: &str = "x-csrf-token";
+
+#[derive(Clone, Copy)]
+pub enum Cookie {
+    Session,
+    /// A sign-in at the OpenID provider that is under way.
+    Flow,
+}
+
+fn is_secure(app: &App) -> bool {
+    app.config.issuer.starts_with("https://")
+}
+
+impl Cookie {
+    /// The prefix keeps other hosts of the same site from setting it.
+    pub fn name(self, app: &App) -> String {
+        let prefix = if is_secure(app) { "__Host-" } else { "" };
+        match self {
+            Self::Session => format!("{prefix}steward_session"),
+            Self::Flow => format!("{prefix}steward_sign_in"),
+        }
+    }
+
+    pub fn read<'a>(self, app: &App, headers: &'a HeaderMap) -> Option<&'a str> {
+        let start = self.name(app) + "=";
+        (headers.get_all(COOKIE).iter())
+            .flat_map(|line| line.as_bytes().split(|byte| *byte == b';'))
+            .find_map(|pair| str::from_utf8(pair).ok()?.trim().strip_prefix(&start))
+    }
+
+    /// With no `seconds`, it is removed.
+    pub fn set(self, app: &App, value: &str, seconds: u64) -> (HeaderName, String) {
+        let (name, secure) = (self.name(app), if is_secure(app) { "; Secure" } else { "" });
+        (
+            SET_COOKIE,
+            format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"),
+        )
+    }
+}
+
+/// Only a page of this origin can read it, and nobody can work it out without the cookie.
+pub fn csrf_token(session_secret: &str) -> String {
+    sha256_base64url(format!("csrf {session_secret}").as_bytes())
+}
+
+/// Compares digests, so that the time taken says nothing of the secret.
+pub fn is_same_secret(one: &str, other: &str) -> bool {
+    sha256_base64url(one.as_bytes()) == sha256_base64url(other.as_bytes())
+}
+
+/// The scopes, besides `admin`, that admit a request. A new route that changes anything has none.
+fn admitting_scopes(method: &Method, path: &str) -> &'static [TokenScope] {
+    use TokenScope::{Policy, Read, Review};
+    match (path.split('/').nth(2), method.is_safe()) {
+        (Some("me"), true) => &[Read, Review, Policy],
+        (Some("reviews"), _) => &[Review],
+        (Some("scopes"), true) => &[Read, Policy],
+        (Some("scopes"), false) => &[Policy],
+        (_, true) => &[Read],
+        (_, false) => &[],
+    }
+}
+
+async fn by_token(app: &App, parts: &Parts, authorization: &str) -> Result<Caller, Failure> {
+    let token = match authorization.split_once(' ') {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => token.trim(),
+        _ => {
+            return Err(Problem::unauthorized("`Authorization` is not `Bearer` and a token").into());
+        }
+    };
+    if !token.is_empty() && is_same_secret(token, &app.admin_token) {
+        return Ok(Caller::operator());
+    }
+    let caller = app.supervisor.accounts().authenticate(CredentialKind::Token, token).await?;
+    let caller = caller.ok_or_else(|| Problem::unauthorized("this token is not valid"))?;
+    let admitting = admitting_scopes(&parts.method, parts.uri.path());
+    if !caller.scopes.iter().any(|scope| *scope == TokenScope::Admin || admitting.contains(scope)) {
+        return Err(Problem::forbidden("this token's scopes do not cover this request").into());
+    }
+    Ok(caller)
+}
+
+async fn by_session(app: &App, parts: &Parts, secret: &str) -> Result<Caller, Failure> {
+    let caller = app.supervisor.accounts().authenticate(CredentialKind::Session, secret).await?;
+    let caller =
+        caller.ok_or_else(|| Problem::unauthorized("this session is over; sign in again"))?;
+    let sent = parts.headers.get(CSRF_HEADER).and_then(|value| value.to_str().ok());
+    if !parts.method.is_safe()
+        && !sent.is_some_and(|sent| is_same_secret(sent, &csrf_token(secret)))
+    {
+        return Err(Problem::forbidden("a change needs the session's `X-CSRF-Token`").into());
+    }
+    Ok(caller)
+}
+
+impl FromRequestParts<Arc<App>> for Caller {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Failure> {
+        let parts = &*parts;
+        let caller =
+            match (parts.headers.get(AUTHORIZATION), Cookie::Session.read(app, &parts.headers)) {
+                (Some(value), _) => {
+                    by_token(app, parts, value.to_str().unwrap_or_default()).await?
+                }
+                (None, Some(secret)) => by_session(app, parts, secret).await?,
+                (None, None) => {
+                    return Err(Problem::unauthorized("sign in, or send a bearer token").into());
+                }
+            };
+        // No name holds one, and PostgreSQL would fail on it.
+        if parts.uri.path_and_query().is_some_and(|target| target.as_str().contains("%00")) {
+            return Err(Problem::invalid("the URL holds a NUL").into());
+        }
+        Ok(caller)
+    }
+}

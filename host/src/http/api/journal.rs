@@ -1,0 +1,203 @@
+//! Reading the journal: search, explanations, missions, counts and suggested rules.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::extract::{Listing, PageParams, Params, Path};
+use super::{Reply, Routes, people};
+use crate::accounts::Caller;
+use crate::http::App;
+use crate::policy::Timestamp;
+use crate::protocol::Problem;
+use crate::store::{JournalFilter, Page, Paging, People, Place};
+use crate::supervise::{EntryView, Explanation, MissionView, Outcomes, Result, Suggestion};
+
+const VERDICTS: [&str; 8] =
+    ["allow", "deny", "ask", "abandoned", "clarify", "review", "wait", "catch_up"];
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(search_journal))
+        .routes(routes!(explain))
+        .routes(routes!(list_missions))
+        .routes(routes!(get_mission))
+        .routes(routes!(count_outcomes))
+        .routes(routes!(list_suggestions))
+}
+
+async fn whom(
+    app: &App,
+    caller: &Caller,
+    person: Option<i64>,
+    tenant: Option<i64>,
+) -> Result<People> {
+    let people = people::among(app, caller, tenant).await?;
+    if let Some(id) = person {
+        app.supervisor.person_among(&people, id).await?;
+    }
+    Ok(People { id: person, ..people })
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Search {
+    /// A person's id.
+    person: Option<i64>,
+    /// A tenant's id.
+    tenant: Option<i64>,
+    agent: Option<String>,
+    /// A mission's `s256`.
+    mission: Option<String>,
+    /// An act's type, such as `permission`, or an event's name.
+    name: Option<String>,
+    /// `allow`, `deny`, `ask`, `abandoned`, `clarify`, `review`, `wait` or `catch_up`.
+    verdict: Option<String>,
+    fault: Option<bool>,
+    /// True for only the steps of acts, false for only the rest.
+    acts: Option<bool>,
+    since: Option<Timestamp>,
+    /// Exclusive.
+    until: Option<Timestamp>,
+}
+
+/// Search the journal, the newest entry first
+///
+/// A page looks at a bounded stretch of the journal, so it can be empty and still have a `next`.
+#[utoipa::path(get, path = "/api/journal", tag = "journal", params(Search, PageParams),
+    responses((status = OK, body = Page<EntryView>)))]
+async fn search_journal(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Listing(search, paging): Listing<Search, Place>,
+) -> Reply<Page<EntryView>> {
+    let Search { person, tenant, agent, mission, name, verdict, fault, acts, since, until } =
+        search;
+    if verdict.as_deref().is_some_and(|verdict| !VERDICTS.contains(&verdict)) {
+        return Err(
+            Problem::invalid(format!("`verdict` is one of `{}`", VERDICTS.join("`, `"))).into()
+        );
+    }
+    let people = whom(&app, &caller, person, tenant).await?;
+    let filter = JournalFilter {
+        people,
+        name,
+        agent,
+        mission_s256: mission,
+        verdict,
+        fault,
+        steps: acts,
+        since,
+        until,
+    };
+    Ok(Json(app.supervisor.search(&filter, &paging).await?))
+}
+
+/// Explain a decision
+///
+/// Person servers mint their own `sdi`s, so there can be more than one.
+#[utoipa::path(get, path = "/api/decisions/{sdi}", tag = "journal", params(("sdi" = String, Path)),
+    responses((status = OK, body = Page<Explanation>)))]
+async fn explain(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Path(sdi): Path<String>,
+) -> Reply<Page<Explanation>> {
+    let mut visible = Vec::new();
+    for explanation in app.supervisor.explain(&sdi).await? {
+        let person = People { id: Some(explanation.person), ..caller.people() };
+        if !app.supervisor.people(&person, &Paging::first(1)).await?.items.is_empty() {
+            visible.push(explanation);
+        }
+    }
+    if visible.is_empty() {
+        return Err(Problem::not_found("no decision has this `sdi`").into());
+    }
+    Ok(Json(Page::whole(visible)))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Whom {
+    /// A person's id.
+    person: Option<i64>,
+    /// A tenant's id.
+    tenant: Option<i64>,
+}
+
+/// List missions, the newest first
+#[utoipa::path(get, path = "/api/missions", tag = "journal", params(Whom, PageParams),
+    responses((status = OK, body = Page<MissionView>)))]
+async fn list_missions(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Listing(Whom { person, tenant }, paging): Listing<Whom, Place>,
+) -> Reply<Page<MissionView>> {
+    Ok(Json(app.supervisor.missions(&whom(&app, &caller, person, tenant).await?, &paging).await?))
+}
+
+/// Show a mission
+///
+/// What happened under it is at `/api/journal?person=&mission=`.
+#[utoipa::path(get, path = "/api/people/{id}/missions/{s256}", tag = "journal",
+    params(("id" = i64, Path), ("s256" = String, Path)), responses((status = OK, body = MissionView)))]
+async fn get_mission(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Path((id, s256)): Path<(i64, String)>,
+) -> Reply<MissionView> {
+    app.supervisor.person_among(&caller.people(), id).await?;
+    Ok(Json(app.supervisor.view_mission(id, &s256).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Period {
+    /// A person's id.
+    person: Option<i64>,
+    /// A tenant's id.
+    tenant: Option<i64>,
+    /// The start of the first bucket. By default there are 24.
+    since: Option<Timestamp>,
+    /// Exclusive. The default is now.
+    until: Option<Timestamp>,
+    #[param(default = 3600)]
+    bucket_seconds: Option<u32>,
+}
+
+/// Count allows, asks, denies and faults over time
+#[utoipa::path(get, path = "/api/outcomes", tag = "journal", params(Period), responses((status = OK, body = Outcomes)))]
+async fn count_outcomes(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Params(period): Params<Period>,
+) -> Reply<Outcomes> {
+    let Period { person, tenant, since, until, bucket_seconds } = period;
+    let people = whom(&app, &caller, person, tenant).await?;
+    let filter = JournalFilter { people, since, until, ..JournalFilter::default() };
+    Ok(Json(app.supervisor.outcomes(filter, bucket_seconds.unwrap_or(3600)).await?))
+}
+
+/// List the asks that people nearly always answer the same way
+///
+/// Those that got one answer nine times in ten, of at least three, among the latest 1,000 answers.
+#[utoipa::path(get, path = "/api/suggestions", tag = "journal", params(Whom),
+    responses((status = OK, body = Page<Suggestion>)))]
+async fn list_suggestions(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Params(Whom { person, tenant }): Params<Whom>,
+) -> Reply<Page<Suggestion>> {
+    let filter = JournalFilter {
+        people: whom(&app, &caller, person, tenant).await?,
+        ..JournalFilter::default()
+    };
+    Ok(Json(Page::whole(app.supervisor.suggestions(filter).await?)))
+}

@@ -1,0 +1,120 @@
+//! The admin API. Every route but those of signing in takes a [`crate::accounts::Caller`].
+
+mod accounts;
+mod attempts;
+mod auth;
+mod connects;
+mod extract;
+mod journal;
+mod people;
+mod policies;
+mod reviews;
+mod session;
+mod tenants;
+
+use std::sync::Arc;
+
+use axum::http::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, WWW_AUTHENTICATE,
+    X_CONTENT_TYPE_OPTIONS,
+};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::Response;
+use axum::routing::get;
+use axum::{Json, Router};
+use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{Content, Ref, ResponseBuilder};
+use utoipa::{OpenApi, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+
+use super::{App, Failure};
+use crate::keyed_lock::KeyedLock;
+use crate::protocol::{JSON, PROBLEM_JSON};
+use crate::sandbox::Share;
+
+type Routes = OpenApiRouter<Arc<App>>;
+type Reply<T> = Result<Json<T>, Failure>;
+type Created<T> = Result<(StatusCode, Json<T>), Failure>;
+type Done = Result<StatusCode, Failure>;
+
+/// What the API keeps in this node's memory.
+#[derive(Default)]
+pub(super) struct Guards {
+    pub attempts: attempts::Attempts,
+    /// Held while a share's component or settings are read and checked.
+    checking: KeyedLock<Share>,
+    provider: session::KnownProvider,
+}
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Steward admin API", description = "Times are seconds since 1970."),
+    components(schemas(Problem)),
+    security(("token" = []), ("session" = [])),
+)]
+struct Document;
+
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it describes what `Failure` writes")]
+struct Problem {
+    /// Such as `invalid_request`, `unauthorized`, `forbidden`, `not_found` or `conflict`.
+    error: String,
+    detail: String,
+}
+
+pub(super) fn routes(app: &App) -> Router<Arc<App>> {
+    let (router, document) = Routes::with_openapi(Document::openapi())
+        .merge(session::routes())
+        .merge(accounts::routes())
+        .merge(connects::routes())
+        .merge(journal::routes())
+        .merge(people::routes())
+        .merge(policies::routes())
+        .merge(reviews::routes())
+        .merge(tenants::routes())
+        .split_for_parts();
+    let document = bytes::Bytes::from(complete(document, app).to_json().unwrap_or_default());
+    router
+        .route("/api/openapi.json", get(async || ([(CONTENT_TYPE, JSON)], document)))
+        .layer(axum::middleware::map_response(harden))
+}
+
+/// Adds what all routes have in common.
+fn complete(mut document: utoipa::openapi::OpenApi, app: &App) -> utoipa::openapi::OpenApi {
+    let cookie = ApiKeyValue::with_description(
+        auth::Cookie::Session.name(app),
+        "A change also needs the `csrf_token` of `/api/me` in `X-CSRF-Token`.".into(),
+    );
+    let components = document.components.get_or_insert_default();
+    components
+        .add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+    components.add_security_scheme("session", SecurityScheme::ApiKey(ApiKey::Cookie(cookie)));
+    let failure = ResponseBuilder::new()
+        .description("An error")
+        .content(PROBLEM_JSON, Content::new(Some(Ref::from_schema_name("Problem"))))
+        .build();
+    for path in document.paths.paths.values_mut() {
+        let operations =
+            [&mut path.get, &mut path.put, &mut path.post, &mut path.patch, &mut path.delete];
+        for operation in operations.into_iter().flatten() {
+            operation.responses.responses.insert("default".into(), failure.clone().into());
+        }
+    }
+    document
+}
+
+async fn harden(mut response: Response) -> Response {
+    let is_unauthorized = response.status() == StatusCode::UNAUTHORIZED;
+    let always = [
+        (CACHE_CONTROL, "no-store"),
+        (CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'"),
+        (REFERRER_POLICY, "no-referrer"),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    for (name, value) in
+        always.into_iter().chain(is_unauthorized.then_some((WWW_AUTHENTICATE, "Bearer")))
+    {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}

@@ -1,0 +1,216 @@
+//! A scope's components, bindings and revisions.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::extract::{Input, Listing, NoFilter, PageParams, Params, Path, read_body, read_json};
+use super::{Created, Done, Reply, Routes, people, tenants};
+use crate::accounts::Caller;
+use crate::http::App;
+use crate::keyed_lock::KeyGuard;
+use crate::protocol::Problem;
+use crate::sandbox::Share;
+use crate::store::{Page, RevisionSummary, Scope, Upload};
+use crate::supervise::{Candidate, Owner, Result, RevisionView};
+
+const MAX_WAITING_CHECKS: usize = 8;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_components, upload_component))
+        .routes(routes!(remove_component))
+        .routes(routes!(list_bindings))
+        .routes(routes!(set_binding, remove_binding))
+        .routes(routes!(roll_back))
+        .routes(routes!(list_revisions))
+        .routes(routes!(get_revision))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct ScopePath {
+    /// `operator`, `tenant:ID` or `person:ID`.
+    scope: String,
+}
+
+/// The scope, if its policies are the caller's to see and change.
+pub(super) async fn owner(app: &App, caller: &Caller, scope: &str) -> Result<Owner> {
+    let scope: Scope = scope.parse().map_err(|error| Problem::invalid(format!("{error}")))?;
+    Ok(match scope {
+        Scope::Operator => caller.require_operator().map(|()| Owner { scope, tenant: None })?,
+        Scope::Tenant(id) => {
+            caller.require_admin()?;
+            Owner { scope, tenant: Some(tenants::find(app, caller, id).await?) }
+        }
+        Scope::Person(id) => people::find(app, caller, id).await?.1,
+    })
+}
+
+/// Taken before a large body is read, so that a share holds one in memory at a time.
+pub(super) async fn turn_to_check<'a>(app: &'a App, owner: &Owner) -> Result<KeyGuard<'a, Share>> {
+    if app.guards.checking.queued(&owner.share()) >= MAX_WAITING_CHECKS {
+        return Err(Problem::rate_limited("too many policies are waiting to be checked", 5).into());
+    }
+    Ok(app.guards.checking.lock(owner.share()).await)
+}
+
+/// List stored components, the newest first
+#[utoipa::path(get, path = "/api/scopes/{scope}/components", tag = "policies", params(ScopePath, PageParams),
+    responses((status = OK, body = Page<Upload>)))]
+async fn list_components(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Path(ScopePath { scope }): Path<ScopePath>,
+    Listing(NoFilter {}, paging): Listing<NoFilter, (i64, String)>,
+) -> Reply<Page<Upload>> {
+    Ok(Json(app.supervisor.components(owner(&app, &caller, &scope).await?.scope, &paging).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct UploadName {
+    /// What lists show it as, such as its file's name.
+    name: Option<String>,
+}
+
+/// Upload a component, or a core module from the SDK
+///
+/// It is compiled before the answer, which can take as long as `limits.compile_seconds`.
+#[utoipa::path(post, path = "/api/scopes/{scope}/components", tag = "policies", params(ScopePath, UploadName),
+    request_body(content_type = "application/wasm"), responses((status = CREATED, body = Upload)))]
+async fn upload_component(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Path(ScopePath { scope }): Path<ScopePath>,
+    Params(UploadName { name }): Params<UploadName>,
+    request: Request,
+) -> Created<Upload> {
+    let owner = owner(&app, &caller, &scope).await?;
+    owner.require_own_policies()?;
+    let _turn = turn_to_check(&app, &owner).await?;
+    let wasm = read_body(request.into_body(), app.config.limits.component_bytes).await?;
+    Ok((
+        StatusCode::CREATED,
+        Json(app.supervisor.upload(&owner, name, &wasm, &caller.author()).await?),
+    ))
+}
+
+/// Remove a component
+///
+/// Only an operator can remove one that has served, since its decisions can then not be run again.
+#[utoipa::path(delete, path = "/api/scopes/{scope}/components/{digest}", tag = "policies",
+    params(ScopePath, ("digest" = String, Path)), responses((status = NO_CONTENT)))]
+async fn remove_component(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Path((scope, digest)): Path<(String, String)>,
+) -> Done {
+    let owner = owner(&app, &caller, &scope).await?;
+    app.supervisor
+        .remove_component(&owner, &digest, caller.is_operator(), &caller.author())
+        .await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// List the revisions that serve: the decider's, then the guardrails'
+#[utoipa::path(get, path = "/api/scopes/{scope}/bindings", tag = "policies", params(ScopePath),
+    responses((status = OK, body = Page<RevisionSummary>)))]
+async fn list_bindings(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Path(ScopePath { scope }): Path<ScopePath>,
+) -> Reply<Page<RevisionSummary>> {
+    Ok(Json(Page::whole(app.supervisor.serving(owner(&app, &caller, &scope).await?.scope).await?)))
+}
+
+/// Bind a component with settings
+///
+/// The component checks the settings first; if it refuses them, the binding stays as it was.
+/// A decider takes the place of the scope's earlier one.
+#[utoipa::path(put, path = "/api/scopes/{scope}/bindings/{name}", tag = "policies",
+    params(ScopePath, ("name" = String, Path)), request_body = Candidate,
+    responses((status = OK, body = RevisionView)))]
+async fn set_binding(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Path((scope, name)): Path<(String, String)>,
+    request: Request,
+) -> Reply<RevisionView> {
+    let owner = owner(&app, &caller, &scope).await?;
+    let _turn = turn_to_check(&app, &owner).await?;
+    let candidate = read_json(request, app.config.limits.request_bytes).await?;
+    Ok(Json(app.supervisor.bind(&owner, &name, &candidate, &caller.author()).await?))
+}
+
+/// Unbind
+#[utoipa::path(delete, path = "/api/scopes/{scope}/bindings/{name}", tag = "policies",
+    params(ScopePath, ("name" = String, Path)), responses((status = NO_CONTENT)))]
+async fn remove_binding(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Path((scope, name)): Path<(String, String)>,
+) -> Done {
+    app.supervisor.unbind(&owner(&app, &caller, &scope).await?, &name, &caller.author()).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Rollback {
+    /// By default, the latest that does not serve.
+    revision: Option<i64>,
+}
+
+/// Roll back, by making a new revision with an earlier one's content
+#[utoipa::path(post, path = "/api/scopes/{scope}/bindings/{name}/rollback", tag = "policies",
+    params(ScopePath, ("name" = String, Path)), request_body = Rollback,
+    responses((status = OK, body = RevisionView)))]
+async fn roll_back(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Path((scope, name)): Path<(String, String)>,
+    Input(Rollback { revision }): Input<Rollback>,
+) -> Reply<RevisionView> {
+    let owner = owner(&app, &caller, &scope).await?;
+    let _turn = turn_to_check(&app, &owner).await?;
+    Ok(Json(app.supervisor.roll_back(&owner, &name, revision, &caller.author()).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct RevisionFilter {
+    /// A binding's name.
+    name: Option<String>,
+}
+
+/// List revisions, the newest first
+#[utoipa::path(get, path = "/api/scopes/{scope}/revisions", tag = "policies",
+    params(ScopePath, RevisionFilter, PageParams), responses((status = OK, body = Page<RevisionSummary>)))]
+async fn list_revisions(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Path(ScopePath { scope }): Path<ScopePath>,
+    Listing(RevisionFilter { name }, paging): Listing<RevisionFilter, i64>,
+) -> Reply<Page<RevisionSummary>> {
+    let scope = owner(&app, &caller, &scope).await?.scope;
+    Ok(Json(app.supervisor.revisions_of(scope, name.as_deref(), &paging).await?))
+}
+
+/// Show a revision, with its settings
+#[utoipa::path(get, path = "/api/scopes/{scope}/revisions/{id}", tag = "policies",
+    params(ScopePath, ("id" = i64, Path)), responses((status = OK, body = RevisionView)))]
+async fn get_revision(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Path((scope, id)): Path<(String, i64)>,
+) -> Reply<RevisionView> {
+    Ok(Json(app.supervisor.view_revision(owner(&app, &caller, &scope).await?.scope, id).await?))
+}

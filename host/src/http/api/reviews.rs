@@ -1,0 +1,82 @@
+//! Review queues.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::extract::{Input, Listing, PageParams, Path};
+use super::{Done, Reply, Routes};
+use crate::accounts::Caller;
+use crate::http::App;
+use crate::policy::Answer;
+use crate::protocol::Problem;
+use crate::store::{Page, Place};
+use crate::supervise::Review;
+
+/// Below the time after which proxies usually give up.
+const MAX_WAIT_SECONDS: u64 = 50;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list_reviews)).routes(routes!(answer_review))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct ReviewFilter {
+    /// By default, all of the caller's.
+    queue: Option<String>,
+    /// Seconds to wait while there is none. More than 50 counts as 50.
+    wait: Option<u64>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ReviewAnswer {
+    answer: Answer,
+    /// Shown to the policy, and kept in the journal.
+    note: Option<String>,
+}
+
+/// List the reviews that the caller may answer, the soonest due first
+#[utoipa::path(get, path = "/api/reviews", tag = "reviews", params(ReviewFilter, PageParams),
+    responses((status = OK, body = Page<Review>)))]
+async fn list_reviews(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Listing(filter, paging): Listing<ReviewFilter, Place>,
+) -> Reply<Page<Review>> {
+    let wait = Duration::from_secs(filter.wait.unwrap_or(0).min(MAX_WAIT_SECONDS));
+    Ok(Json(app.supervisor.reviews(&caller.desk(filter.queue)?, &paging, wait).await?))
+}
+
+/// Answer a review
+///
+/// The policies then run again. A review that is over is 409.
+#[utoipa::path(post, path = "/api/reviews/{id}", tag = "reviews", params(("id" = String, Path)),
+    request_body = ReviewAnswer, responses((status = NO_CONTENT)))]
+async fn answer_review(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Path(id): Path<String>,
+    Input(ReviewAnswer { answer, note }): Input<ReviewAnswer>,
+) -> Done {
+    let (desk, supervisor) = (caller.desk(None)?, &app.supervisor);
+    let pending = supervisor.under_review(&id).await?;
+    if !supervisor.may_review(&desk, &pending).await? {
+        // Somebody may have answered it between the two looks.
+        supervisor.under_review(&id).await?;
+        return Err(Problem::forbidden(
+            "this review is outside your queues or tenant, or of your own act",
+        )
+        .into());
+    }
+    supervisor.answer_review(&pending, &caller.author().id, answer, note.as_deref()).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,247 @@
+//! Signing in and out, by invitation or through the OpenID provider.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{AppendHeaders, IntoResponse, Redirect};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::Routes;
+use super::auth::{Cookie, csrf_token, is_same_secret};
+use super::extract::{Input, Params};
+use crate::accounts::oidc::{Flow, Metadata, Provider};
+use crate::accounts::{Caller, SESSION_SECONDS};
+use crate::encoding::{base64url, from_base64url};
+use crate::http::{App, Failure};
+use crate::policy::cut;
+use crate::protocol::{Code, Problem};
+use crate::store::{Account, AccountRole, CredentialKind, Tenant, TokenScope};
+
+const FLOW_SECONDS: u64 = 600;
+const CONSOLE: &str = "/console/";
+/// The flow has to fit in a cookie.
+const MAX_CARRIED_BYTES: usize = 1000;
+/// Anybody can start a sign-in, so the provider is asked for its metadata no more often than this.
+const KEEP_METADATA: Duration = Duration::from_secs(300);
+const KEEP_FAILURE: Duration = Duration::from_secs(5);
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(me))
+        .routes(routes!(sign_in_options))
+        .routes(routes!(sign_in, sign_out))
+        .routes(routes!(start_oidc))
+        .routes(routes!(finish_oidc))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Me {
+    role: AccountRole,
+    /// Null for the operator's token.
+    account: Option<Account>,
+    tenant: Option<Tenant>,
+    scopes: Vec<TokenScope>,
+    /// For a session: send it in `X-CSRF-Token` with every change.
+    csrf_token: Option<String>,
+}
+
+impl Me {
+    fn new(caller: Caller, session_secret: Option<&str>) -> Self {
+        let role = caller.role();
+        let Caller { account, tenant, scopes, session } = caller;
+        Self {
+            role,
+            account,
+            tenant,
+            scopes,
+            csrf_token: session.and(session_secret).map(csrf_token),
+        }
+    }
+}
+
+/// Who is calling
+#[utoipa::path(get, path = "/api/me", tag = "session", responses((status = OK, body = Me)))]
+async fn me(State(app): State<Arc<App>>, caller: Caller, headers: HeaderMap) -> Json<Me> {
+    Json(Me::new(caller, Cookie::Session.read(&app, &headers)))
+}
+
+#[derive(Serialize, ToSchema)]
+struct SignInOptions {
+    /// This server's.
+    name: String,
+    /// The name of the OpenID provider, if there is one.
+    oidc: Option<String>,
+}
+
+/// The ways to sign in
+#[utoipa::path(get, path = "/api/sign-in", tag = "session", security(()),
+    responses((status = OK, body = SignInOptions)))]
+async fn sign_in_options(State(app): State<Arc<App>>) -> Json<SignInOptions> {
+    let oidc =
+        app.config.oidc.as_ref().map(|oidc| oidc.name.as_ref().unwrap_or(&oidc.issuer).clone());
+    Json(SignInOptions { name: app.config.name.clone(), oidc })
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct SignIn {
+    /// What follows `#invitation=` in the link.
+    invitation: String,
+}
+
+/// Use up an invitation, and set the session cookie
+#[utoipa::path(post, path = "/api/session", tag = "session", security(()), request_body = SignIn,
+    responses((status = OK, body = Me)))]
+async fn sign_in(
+    State(app): State<Arc<App>>,
+    Input(SignIn { invitation }): Input<SignIn>,
+) -> Result<impl IntoResponse, Failure> {
+    let accounts = app.supervisor.accounts();
+    let secret = accounts.start_session(&accounts.redeem(&invitation).await?).await?;
+    let caller = accounts.authenticate(CredentialKind::Session, &secret).await?;
+    let caller = caller.ok_or_else(|| Problem::unauthorized("this account is gone"))?;
+    Ok((
+        [Cookie::Session.set(&app, &secret, SESSION_SECONDS)],
+        Json(Me::new(caller, Some(&secret))),
+    ))
+}
+
+/// Sign out
+#[utoipa::path(delete, path = "/api/session", tag = "session", responses((status = NO_CONTENT)))]
+async fn sign_out(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+) -> Result<impl IntoResponse, Failure> {
+    if let Some(session) = caller.session {
+        app.supervisor.accounts().end_session(session).await?;
+    }
+    Ok((StatusCode::NO_CONTENT, [Cookie::Session.set(&app, "", 0)]))
+}
+
+type Discovered = Result<Arc<Metadata>, Problem>;
+
+/// The provider's metadata, and until when it stands.
+#[derive(Default)]
+pub struct KnownProvider(tokio::sync::Mutex<Option<(Instant, Discovered)>>);
+
+fn provider_failed(code: Code, error: &anyhow::Error) -> Problem {
+    tracing::warn!(error = format!("{error:#}"), "the OpenID provider failed");
+    Problem::new(
+        code,
+        "the OpenID provider did not complete the sign-in; this server's log has the cause",
+    )
+}
+
+async fn provider(app: &App) -> Result<(Provider<'_>, Arc<Metadata>), Problem> {
+    let config = app
+        .config
+        .oidc
+        .as_ref()
+        .ok_or_else(|| Problem::not_found("there is no OpenID provider"))?;
+    let redirect_uri = format!("{}/api/session/oidc/callback", app.config.issuer);
+    let provider = Provider { config, egress: &app.egress, redirect_uri };
+    let mut known = app.guards.provider.0.lock().await;
+    let (_, metadata) = match known.take().filter(|(until, _)| Instant::now() < *until) {
+        Some(fresh) => known.insert(fresh),
+        None => known.insert(match provider.discover().await {
+            Ok(metadata) => (Instant::now() + KEEP_METADATA, Ok(Arc::new(metadata))),
+            Err(error) => {
+                (Instant::now() + KEEP_FAILURE, Err(provider_failed(Code::ServerError, &error)))
+            }
+        }),
+    };
+    Ok((provider, metadata.clone()?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct OidcStart {
+    /// A path on this server, to which the browser comes back. The default is the console.
+    return_to: Option<String>,
+    /// Ties the identity to this invitation's account, and uses the invitation up.
+    invitation: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct OidcRedirect {
+    /// Where to send the browser.
+    url: String,
+}
+
+/// Start signing in at the OpenID provider
+#[utoipa::path(post, path = "/api/session/oidc", tag = "session", security(()), request_body = OidcStart,
+    responses((status = OK, body = OidcRedirect)))]
+async fn start_oidc(
+    State(app): State<Arc<App>>,
+    Input(OidcStart { return_to, invitation }): Input<OidcStart>,
+) -> Result<impl IntoResponse, Failure> {
+    let return_to = return_to.unwrap_or_else(|| CONSOLE.into());
+    if !is_path(&return_to)
+        || invitation.as_ref().is_some_and(|secret| secret.len() > MAX_CARRIED_BYTES)
+    {
+        return Err(
+            Problem::invalid("`return_to` is not a path, or `invitation` is not one").into()
+        );
+    }
+    let ((provider, metadata), flow) = (provider(&app).await?, Flow::new(return_to, invitation));
+    let url = provider.authorization_url(&metadata, &flow)?;
+    let carried = base64url(&serde_json::to_vec(&flow).map_err(anyhow::Error::from)?);
+    Ok(([Cookie::Flow.set(&app, &carried, FLOW_SECONDS)], Json(OidcRedirect { url })))
+}
+
+/// Written after the issuer, it cannot lead to another host.
+fn is_path(text: &str) -> bool {
+    text.starts_with('/')
+        && text.len() <= MAX_CARRIED_BYTES
+        && text.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Callback {
+    state: Option<String>,
+    code: Option<String>,
+    iss: Option<String>,
+    error: Option<String>,
+}
+
+/// Where the OpenID provider sends the browser back
+#[utoipa::path(get, path = "/api/session/oidc/callback", tag = "session", security(()), params(Callback),
+    responses((status = SEE_OTHER)))]
+async fn finish_oidc(
+    State(app): State<Arc<App>>,
+    headers: HeaderMap,
+    Params(callback): Params<Callback>,
+) -> Result<impl IntoResponse, Failure> {
+    let flow = (Cookie::Flow.read(&app, &headers).and_then(from_base64url))
+        .and_then(|json| serde_json::from_slice::<Flow>(&json).ok())
+        .filter(|flow| callback.state.is_some_and(|state| is_same_secret(&state, &flow.state)))
+        .filter(|flow| is_path(&flow.return_to))
+        .ok_or_else(|| {
+            Problem::unauthorized("this browser did not start this sign-in, or took too long")
+        })?;
+    let (provider, metadata) = provider(&app).await?;
+    let is_ours = callback.iss.is_none_or(|issuer| issuer == provider.config.issuer);
+    let Some(code) = callback.code.filter(|_| is_ours) else {
+        let error = callback.error.unwrap_or_default();
+        return Err(Problem::unauthorized(format!(
+            "the sign-in was refused: `{}`",
+            cut(&error, 100)
+        ))
+        .into());
+    };
+    let identity = provider.redeem(&metadata, &flow, &code, app.supervisor.clock().seconds()).await;
+    let identity = identity.map_err(|error| provider_failed(Code::Unauthorized, &error))?;
+    let accounts = app.supervisor.accounts();
+    let account =
+        accounts.admit(&identity, flow.invitation.as_deref(), provider.config.sign_up).await?;
+    let secret = accounts.start_session(&account).await?;
+    let cookies =
+        [Cookie::Session.set(&app, &secret, SESSION_SECONDS), Cookie::Flow.set(&app, "", 0)];
+    Ok((AppendHeaders(cookies), Redirect::to(&format!("{}{}", app.config.issuer, flow.return_to))))
+}

@@ -1,0 +1,235 @@
+//! Tenants, person servers, and the switch that admits any person server.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::extract::{Input, Listing, NoFilter, PageParams, Params, Path};
+use super::{Created, Done, Reply, Routes};
+use crate::accounts::Caller;
+use crate::config::ConnectMode;
+use crate::encoding::random_id;
+use crate::http::App;
+use crate::protocol::{Problem, check_name, check_server_identifier};
+use crate::signature::KeySet;
+use crate::store::{Page, ServerRow, Tenant};
+use crate::supervise::{PersonServerView, Result};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_tenants, add_tenant))
+        .routes(routes!(get_tenant, update_tenant, remove_tenant))
+        .routes(routes!(list_person_servers, set_person_server, remove_person_server))
+        .routes(routes!(get_server, update_server))
+}
+
+/// Any tenant for an operator, and for the others their own.
+pub(super) async fn find(app: &App, caller: &Caller, id: i64) -> Result<Tenant> {
+    if !caller.is_operator() && caller.tenant_id() != Some(id) {
+        return Err(Problem::not_found("no such tenant").into());
+    }
+    app.supervisor.tenant(id).await
+}
+
+/// List tenants, by issuer and name
+#[utoipa::path(get, path = "/api/tenants", tag = "tenants", params(PageParams),
+    responses((status = OK, body = Page<Tenant>)))]
+async fn list_tenants(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Listing(NoFilter {}, paging): Listing<NoFilter, (String, String)>,
+) -> Reply<Page<Tenant>> {
+    if !caller.is_operator() {
+        return Ok(Json(Page::whole(caller.tenant.into_iter().collect())));
+    }
+    Ok(Json(app.supervisor.tenants(&paging).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewTenant {
+    /// Of its person server.
+    issuer: String,
+    /// The `tenant` that the person server sends.
+    name: String,
+    /// Whether members connect without confirming.
+    #[serde(default)]
+    auto_connect: bool,
+    /// Whether members may bring their own decider.
+    #[serde(default)]
+    own_policies: bool,
+}
+
+/// Add a tenant
+#[utoipa::path(post, path = "/api/tenants", tag = "tenants", request_body = NewTenant,
+    responses((status = CREATED, body = Tenant)))]
+async fn add_tenant(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Input(new): Input<NewTenant>,
+) -> Created<Tenant> {
+    caller.require_operator()?;
+    let NewTenant { issuer, name, auto_connect, own_policies } = new;
+    check_server_identifier(&issuer, app.config.development).map_err(Problem::invalid)?;
+    check_name("name", &name)?;
+    let tenant = Tenant { id: random_id(), issuer, name, auto_connect, own_policies };
+    app.supervisor.add_tenant(&tenant, &caller.author()).await?;
+    Ok((StatusCode::CREATED, Json(tenant)))
+}
+
+/// Show a tenant
+#[utoipa::path(get, path = "/api/tenants/{id}", tag = "tenants", params(("id" = i64, Path)),
+    responses((status = OK, body = Tenant)))]
+async fn get_tenant(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Path(id): Path<i64>,
+) -> Reply<Tenant> {
+    Ok(Json(find(&app, &caller, id).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct TenantPatch {
+    /// Only an operator changes this.
+    auto_connect: Option<bool>,
+    own_policies: Option<bool>,
+}
+
+/// Change a tenant's switches
+#[utoipa::path(patch, path = "/api/tenants/{id}", tag = "tenants", params(("id" = i64, Path)),
+    request_body = TenantPatch, responses((status = OK, body = Tenant)))]
+async fn update_tenant(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Path(id): Path<i64>,
+    Input(patch): Input<TenantPatch>,
+) -> Reply<Tenant> {
+    caller.require_admin()?;
+    let tenant = find(&app, &caller, id).await?;
+    let auto_connect = patch.auto_connect.filter(|flag| *flag != tenant.auto_connect);
+    if auto_connect.is_some() {
+        caller.require_operator()?;
+    }
+    Ok(Json(
+        app.supervisor
+            .update_tenant(id, auto_connect, patch.own_policies, &caller.author())
+            .await?,
+    ))
+}
+
+/// Remove a tenant that has no accounts and no bindings
+#[utoipa::path(delete, path = "/api/tenants/{id}", tag = "tenants", params(("id" = i64, Path)),
+    responses((status = NO_CONTENT)))]
+async fn remove_tenant(State(app): State<Arc<App>>, caller: Caller, Path(id): Path<i64>) -> Done {
+    caller.require_operator()?;
+    app.supervisor.remove_tenant(&find(&app, &caller, id).await?, &caller.author()).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// List person servers, by issuer
+#[utoipa::path(get, path = "/api/person-servers", tag = "tenants", params(PageParams),
+    responses((status = OK, body = Page<PersonServerView>)))]
+async fn list_person_servers(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Listing(NoFilter {}, paging): Listing<NoFilter, String>,
+) -> Reply<Page<PersonServerView>> {
+    caller.require_operator()?;
+    Ok(Json(app.supervisor.person_servers(&paging).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewPersonServer {
+    issuer: String,
+    /// Shown when a connect is confirmed, in place of the name in its metadata.
+    name: Option<String>,
+    #[serde(default)]
+    connect: ConnectMode,
+    /// Pinned keys. Without them, keys are discovered.
+    #[schema(value_type = Option<Object>)]
+    jwks: Option<Value>,
+}
+
+/// Add a person server, or replace the one with that issuer
+#[utoipa::path(post, path = "/api/person-servers", tag = "tenants", request_body = NewPersonServer,
+    responses((status = OK, body = PersonServerView)))]
+async fn set_person_server(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Input(new): Input<NewPersonServer>,
+) -> Reply<PersonServerView> {
+    caller.require_operator()?;
+    let NewPersonServer { issuer, name, connect, jwks } = new;
+    check_server_identifier(&issuer, app.config.development).map_err(Problem::invalid)?;
+    name.iter().try_for_each(|name| check_name("name", name))?;
+    let jwks = jwks.map(|jwks| jwks.to_string().into_bytes());
+    if let Some(jwks) = &jwks {
+        let usable = KeySet::parse(jwks).and_then(|keys| keys.check_usable());
+        usable.map_err(|cause| Problem::invalid(format!("`jwks`: {cause}")))?;
+    }
+    let server = ServerRow { issuer, name, auto_connect: connect == ConnectMode::Auto, jwks };
+    Ok(Json(app.supervisor.set_person_server(server, &caller.author()).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Issuer {
+    issuer: String,
+}
+
+/// Remove a person server
+///
+/// Its people's records stay. While the server is open to all, it is still accepted.
+#[utoipa::path(delete, path = "/api/person-servers", tag = "tenants", params(Issuer), responses((status = NO_CONTENT)))]
+async fn remove_person_server(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Params(Issuer { issuer }): Params<Issuer>,
+) -> Done {
+    caller.require_operator()?;
+    app.supervisor.remove_person_server(&issuer, &caller.author()).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Serialize, ToSchema)]
+struct ServerSettings {
+    /// Whether any person server is accepted, for each person who confirms.
+    open_to_all: bool,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ServerPatch {
+    open_to_all: Option<bool>,
+}
+
+/// Show the server's switches
+#[utoipa::path(get, path = "/api/server", tag = "tenants", responses((status = OK, body = ServerSettings)))]
+async fn get_server(State(app): State<Arc<App>>, caller: Caller) -> Reply<ServerSettings> {
+    caller.require_operator()?;
+    Ok(Json(ServerSettings { open_to_all: app.supervisor.is_open_to_all().await? }))
+}
+
+/// Change the server's switches
+#[utoipa::path(patch, path = "/api/server", tag = "tenants", request_body = ServerPatch,
+    responses((status = OK, body = ServerSettings)))]
+async fn update_server(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Input(patch): Input<ServerPatch>,
+) -> Reply<ServerSettings> {
+    caller.require_operator()?;
+    if let Some(open) = patch.open_to_all {
+        app.supervisor.set_open_to_all(open, &caller.author()).await?;
+    }
+    get_server(State(app), caller).await
+}

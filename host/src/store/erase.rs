@@ -1,0 +1,118 @@
+//! Erasing a person. One transaction takes all but the journal, which is then out of reach and
+//! goes in batches, so that a long one does not hold up everybody's commits.
+
+use anyhow::Result;
+
+use super::accounts::detach;
+use super::database::{Pool, Row, sql};
+use super::{CatalogEdit, PersonRow, Scope, Store};
+
+const BATCH_ENTRIES: i64 = 1000;
+
+impl CatalogEdit<'_> {
+    /// Returns the digests of the components that went with them.
+    pub async fn erase(&mut self, person: &PersonRow) -> Result<Vec<String>> {
+        let (id, scope, whose) = (person.id, Scope::Person(person.id), &person.whose);
+        // This row goes first: it waits for a commit in flight, and fails every later one.
+        let delete = sql!("DELETE FROM people WHERE id = $1 RETURNING account", id);
+        let account = self.transaction.optional(delete, |row| row.get("account")).await?.flatten();
+
+        let own = sql!(
+            "SELECT digest FROM uploads WHERE scope = $1 UNION SELECT component FROM revisions WHERE scope = $1",
+            scope.to_string(),
+        );
+        let digests: Vec<String> = self.transaction.all(own, |row| row.get("digest")).await?;
+        for query in [
+            sql!("DELETE FROM missions WHERE person = $1", id),
+            sql!("DELETE FROM remembered WHERE person = $1", id),
+            sql!("DELETE FROM pending WHERE person = $1", id),
+            sql!("DELETE FROM checkpoints WHERE person = $1", id),
+            sql!("DELETE FROM changes WHERE person = $1", id),
+            sql!(
+                "DELETE FROM confirmations WHERE issuer = $1 AND subject = $2",
+                &whose.issuer,
+                &whose.subject
+            ),
+            sql!("DELETE FROM uploads WHERE scope = $1", scope.to_string()),
+            sql!("DELETE FROM bindings WHERE scope = $1", scope.to_string()),
+            // The rows stay, so that no id is used twice.
+            sql!(
+                "UPDATE revisions SET name = '', component = '', created_by = '', settings = $2,
+                     prepared = $2, settings_toml = NULL WHERE scope = $1",
+                scope.to_string(),
+                Vec::new(),
+            ),
+            sql!(
+                "INSERT INTO erasures VALUES ($1, $2, FALSE) ON CONFLICT DO NOTHING",
+                id,
+                self.generation()
+            ),
+        ] {
+            self.transaction.execute(query).await?;
+        }
+        if let Some(account) = account {
+            self.erase_idle_account(account).await?;
+        }
+        let mut released = Vec::new();
+        for digest in digests {
+            if self.release_component(scope, &digest).await? {
+                released.push(digest);
+            }
+        }
+        Ok(released)
+    }
+
+    /// A `person` account with nobody else linked to it was this person's alone.
+    async fn erase_idle_account(&mut self, id: i64) -> Result<()> {
+        let delete = sql!(
+            "DELETE FROM accounts WHERE id = $1 AND role = 'person'
+               AND NOT EXISTS (SELECT 1 FROM people WHERE account = $1)",
+            id,
+        );
+        if self.transaction.execute(delete).await? > 0 {
+            let reference = format!("account:{id}");
+            let traces = [
+                sql!("DELETE FROM changes WHERE target = $1", &reference),
+                sql!("UPDATE changes SET author_name = '' WHERE author = $1", &reference),
+            ];
+            for query in detach(id).into_iter().chain(traces) {
+                self.transaction.execute(query).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Store {
+    /// None for a node that has just started, which holds nobody.
+    pub(super) async fn erased_since(&self, generation: i64) -> Result<Vec<i64>> {
+        let query =
+            sql!("SELECT person FROM erasures WHERE generation > $1 AND $1 >= 0", generation);
+        self.reader.all(query, read_person_id).await
+    }
+
+    /// Deletes the journals of erased people, those that a crash left behind included.
+    pub async fn finish_erasures(&self) -> Result<()> {
+        let unfinished = sql!("SELECT person FROM erasures WHERE NOT finished");
+        for person in self.reader.all(unfinished, read_person_id).await? {
+            let batch = sql!(
+                "DELETE FROM journal WHERE person = $1
+                   AND seq < (SELECT MIN(seq) FROM journal WHERE person = $1) + $2",
+                person,
+                BATCH_ENTRIES,
+            );
+            while self.writer.execute(batch.clone()).await? > 0 {}
+            let finish = sql!("UPDATE erasures SET finished = TRUE WHERE person = $1", person);
+            self.writer.execute(finish).await?;
+            if let Pool::Sqlite(_) = self.writer {
+                // The write-ahead log still holds the pages as they were.
+                self.writer.execute(sql!("PRAGMA wal_checkpoint(TRUNCATE)")).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn read_person_id(row: &Row) -> Result<i64> {
+    row.get("person")
+}
