@@ -3,7 +3,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::book::{Book, Cost, Entry, Stage, digest};
-use crate::{Amount, Answer, Fact, FactKind, Outcome, Request, Result, Timestamp, state};
+use crate::{Act, Amount, Answer, Fact, FactKind, Outcome, Request, Result, Timestamp, state};
 
 /// Which acts a [`Ledger`] or a [`Counter`] adds up together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +55,29 @@ impl Charge {
     /// An amount in `unit`; unknown if either is missing or the unit is not `expected`.
     pub fn of(amount: Option<Amount>, unit: Option<&str>, expected: &str) -> Self {
         amount.filter(|_| unit == Some(expected)).into()
+    }
+
+    /// What a use of `tool` costs, by its parameters `amount` and `currency`. Other acts are free.
+    ///
+    /// ```
+    /// use steward_sdk::{Amount, Charge, Request, json};
+    ///
+    /// let charge = |tool, parameters| {
+    ///     Charge::of_payment(&Request::permission(tool, parameters), "Pay", "USD")
+    /// };
+    /// assert_eq!(charge("Pay", json!({ "amount": 5, "currency": "USD" })), Charge::Known(Amount::new(5)));
+    /// assert_eq!(charge("Pay", json!({ "amount": 5, "currency": "BTC" })), Charge::Unknown);
+    /// assert_eq!(charge("Pay", json!({ "currency": "USD" })), Charge::Unknown);
+    /// assert_eq!(charge("Search", json!({})), Charge::Free);
+    /// ```
+    pub fn of_payment(request: &Request, tool: &str, currency: &str) -> Self {
+        match &request.act {
+            Act::Permission(act) if act.action == tool => {
+                let amount = act.parameters.get("amount").and_then(Amount::from_json);
+                Self::of(amount, act.parameters.str("currency"), currency)
+            }
+            _ => Self::Free,
+        }
     }
 
     fn cost(self) -> Option<Cost> {
