@@ -7,5 +7,6 @@
     reason = "a test fails by panicking"
 )]
 
+mod authoring;
 mod commands;
 pub mod harness;

@@ -1,0 +1,2 @@
+// Steward provides these modules when the policy runs.
+export default { external: [/^steward:/] };
