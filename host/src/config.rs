@@ -198,6 +198,10 @@ impl Config {
         }
     }
 
+    pub fn sqlite_file(&self) -> PathBuf {
+        self.data_dir.join("steward.db")
+    }
+
     /// Where a running server leaves the operator's API token.
     pub fn admin_token_file(&self) -> PathBuf {
         self.data_dir.join("admin.token")

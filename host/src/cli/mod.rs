@@ -7,6 +7,7 @@ mod explain;
 mod init;
 mod local;
 mod logging;
+mod migrate;
 mod policy;
 mod running;
 mod serve;
@@ -37,6 +38,8 @@ enum Command {
     Demo(demo::Demo),
     /// Write a commented steward.toml and rules.toml
     Init(init::Init),
+    /// Move a stopped server's SQLite database to PostgreSQL
+    Migrate(migrate::Migrate),
     /// Run the server
     Serve(serve::Serve),
     /// Send one signed act to the running server, and print the verified answer
@@ -94,6 +97,7 @@ impl Command {
         match self {
             Self::Demo(demo) => demo.run().await,
             Self::Init(init) => init.run(),
+            Self::Migrate(migrate) => migrate.run().await,
             Self::Serve(serve) => serve.run().await,
             Self::Try(attempt) => attempt.run().await,
             Self::Policy(policy) => policy.run().await,

@@ -70,7 +70,7 @@ impl Running {
 pub fn location_of(config: &Config) -> Location {
     match &config.database_url {
         Some(url) => Location::Postgres(url.clone()),
-        None => Location::Sqlite(config.data_dir.join("steward.db")),
+        None => Location::Sqlite(config.sqlite_file()),
     }
 }
 

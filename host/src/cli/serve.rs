@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::running::{Running, bindings_of};
@@ -22,6 +22,8 @@ impl Serve {
         raise_file_limit();
         // Before anything slow: a SIGHUP with no handler would end the process.
         let mut hangup = signal(SignalKind::hangup())?;
+        // Caught, a write past `ulimit -f` fails as on a full disk instead of ending the process.
+        let _file_too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
         let stop = stop_signal()?;
         tokio::pin!(stop);
 

@@ -42,6 +42,10 @@ async fn handle(State(app): State<Arc<App>>, request: Request) -> Response {
         Ok(verified) => verified,
         Err(refusal) => return refusal.respond(&app),
     };
+    if app.supervisor.is_overloaded() {
+        let problem = Problem::rate_limited("the server has too many requests under way", 1);
+        return signed_problem(&app, &problem, &request.answered);
+    }
     let exchange = Exchange { app: Arc::clone(&app), request, hold_until, _room };
     // A dropped connection does not cancel a commit.
     let response = app.supervisor.detached(async move { Ok(exchange.respond().await) }).await;

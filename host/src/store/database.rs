@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use futures_util::TryStreamExt;
 use serde::de::DeserializeOwned;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgRow};
+use sqlx::postgres::PgRow;
 use sqlx::sqlite::{
     SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow, SqliteSynchronous,
 };
@@ -15,11 +15,12 @@ use sqlx::{
     SqlitePool, Type,
 };
 
-const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
+use super::postgres::{self, in_time};
+
+pub(super) const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
 const SQLITE_READERS: u32 = 4;
-const POSTGRES_CONNECTIONS: u32 = 10;
 /// Room for a multi-row statement of each batch size, beside the fixed ones.
-const CACHED_STATEMENTS: usize = 256;
+pub(super) const CACHED_STATEMENTS: usize = 256;
 
 /// A [`Query`] from fixed text with `$1`, `$2`… and its values.
 macro_rules! sql {
@@ -98,6 +99,16 @@ macro_rules! either {
         match $subject {
             Self::Sqlite($inner) => $body,
             Self::Postgres($inner) => $body,
+        }
+    };
+}
+
+/// Like `either!`, for a `Result` that PostgreSQL has a limited time to give.
+macro_rules! timely {
+    ($subject:expr, $inner:ident => $body:expr) => {
+        match $subject {
+            Self::Sqlite($inner) => $body,
+            Self::Postgres($inner) => in_time(async { $body }).await,
         }
     };
 }
@@ -183,38 +194,30 @@ impl Pool {
     }
 
     pub async fn postgres(url: &str) -> Result<(Self, Self)> {
-        let options = url
-            .parse::<PgConnectOptions>()?
-            .statement_cache_capacity(CACHED_STATEMENTS)
-            .disable_statement_logging();
-        let pool = PgPoolOptions::new()
-            .max_connections(POSTGRES_CONNECTIONS)
-            .acquire_timeout(ACQUIRE_TIMEOUT)
-            .after_connect(|connection, _| {
-                // `off` acknowledges a commit before it is on disk; every other setting stands.
-                let durable = "SELECT set_config('synchronous_commit', 'on', FALSE) \
-                    WHERE current_setting('synchronous_commit') = 'off'";
-                Box::pin(async move { sqlx::query(durable).execute(connection).await.map(drop) })
-            })
-            .connect_with(options)
-            .await?;
-        Ok((Self::Postgres(pool.clone()), Self::Postgres(pool)))
+        let (writer, reader) = postgres::connect(url).await?;
+        Ok((Self::Postgres(writer), Self::Postgres(reader)))
     }
 
     pub async fn close(&self) {
-        either!(self, pool => pool.close().await);
+        // A silent connection is never given back.
+        let _: Result<()> = timely!(self, pool => {
+            pool.close().await;
+            Ok(())
+        });
     }
 
     pub async fn begin(&self) -> Result<Transaction> {
         Ok(match self {
             Self::Sqlite(pool) => Transaction::Sqlite(pool.begin_with("BEGIN IMMEDIATE").await?),
-            Self::Postgres(pool) => Transaction::Postgres(pool.begin().await?),
+            Self::Postgres(pool) => {
+                Transaction::Postgres(in_time(async { Ok(pool.begin().await?) }).await?)
+            }
         })
     }
 
     /// Returns how many rows changed.
     pub async fn execute(&self, Query { text, values }: Query) -> Result<u64> {
-        Ok(either!(self, pool => bound!(text, values).execute(pool).await?.rows_affected()))
+        timely!(self, pool => Ok(bound!(text, values).execute(pool).await?.rows_affected()))
     }
 
     pub async fn all<T>(
@@ -222,7 +225,7 @@ impl Pool {
         Query { text, values }: Query,
         read: impl Fn(&Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        either!(self, pool => {
+        timely!(self, pool => {
             let rows = bound!(text, values).fetch_all(pool).await?;
             rows.into_iter().map(|row| read(&row.into())).collect()
         })
@@ -246,11 +249,11 @@ impl Pool {
         Query { text, values }: Query,
         mut more: impl FnMut(&Row) -> Result<bool>,
     ) -> Result<()> {
-        either!(self, pool => {
+        timely!(self, pool => {
             let mut rows = bound!(text, values).fetch(pool);
             while let Some(row) = rows.try_next().await? && more(&row.into())? {}
-        });
-        Ok(())
+            Ok(())
+        })
     }
 }
 
@@ -262,7 +265,7 @@ pub(super) enum Transaction {
 impl Transaction {
     /// Returns how many rows changed.
     pub async fn execute(&mut self, Query { text, values }: Query) -> Result<u64> {
-        Ok(either!(self, open => bound!(text, values).execute(&mut **open).await?.rows_affected()))
+        timely!(self, open => Ok(bound!(text, values).execute(&mut **open).await?.rows_affected()))
     }
 
     pub async fn all<T>(
@@ -270,7 +273,7 @@ impl Transaction {
         Query { text, values }: Query,
         read: impl Fn(&Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        either!(self, open => {
+        timely!(self, open => {
             let rows = bound!(text, values).fetch_all(&mut **open).await?;
             rows.into_iter().map(|row| read(&row.into())).collect()
         })
@@ -329,7 +332,7 @@ impl Transaction {
     }
 
     pub async fn commit(self) -> Result<()> {
-        Ok(either!(self, open => open.commit().await)?)
+        timely!(self, open => Ok(open.commit().await?))
     }
 }
 

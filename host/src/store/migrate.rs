@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::database::{Pool, sql};
+use super::database::{Pool, Transaction, sql};
 
 /// A released migration never changes. A database's version is how many it has had.
 const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
@@ -12,6 +12,12 @@ const ADVISORY_LOCK: i64 = 0x0073_7465_7761_7264;
 
 pub(super) async fn run(pool: &Pool) -> Result<()> {
     let mut transaction = pool.begin().await?;
+    apply(&mut transaction).await?;
+    transaction.commit().await
+}
+
+/// Returns the version that it found, which is 0 for a new database.
+pub(super) async fn apply(transaction: &mut Transaction) -> Result<usize> {
     if transaction.is_postgres() {
         transaction.execute(sql!("SELECT pg_advisory_xact_lock($1)", ADVISORY_LOCK)).await?;
     }
@@ -29,5 +35,5 @@ pub(super) async fn run(pool: &Pool) -> Result<()> {
         transaction.define(script).await?;
         transaction.execute(sql!("INSERT INTO migrations VALUES ($1)", done + 1)).await?;
     }
-    transaction.commit().await
+    Ok(version)
 }

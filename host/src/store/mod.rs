@@ -15,10 +15,12 @@ mod listing;
 mod migrate;
 mod pending;
 mod people;
+mod postgres;
 mod revisions;
 mod search;
 mod signals;
 mod tenants;
+mod transfer;
 mod writer;
 
 use std::fs::OpenOptions;
@@ -27,7 +29,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
@@ -48,9 +50,14 @@ pub use people::{PersonRow, Profile};
 pub use revisions::RevisionSummary;
 pub use search::{Bucket, Hit, JournalFilter, Place};
 pub use signals::Topic;
+pub use transfer::transfer;
 
+use crate::encoding::random_bytes;
 use database::{Pool, sql};
 use signals::Signals;
+
+/// More than a usual commit needs: a full disk may still have room for a small write.
+const PROBE_KIB: usize = 256;
 
 #[derive(Clone)]
 pub enum Location {
@@ -85,10 +92,6 @@ impl Store {
                 Pool::sqlite(path).await.with_context(opening)?
             }
             Location::Postgres(url) => {
-                ensure!(
-                    url.starts_with("postgres://") || url.starts_with("postgresql://"),
-                    "`database_url` must start with `postgres://`; leave it out for SQLite"
-                );
                 Pool::postgres(url).await.context("cannot connect to `database_url`")?
             }
         };
@@ -107,9 +110,13 @@ impl Store {
     }
 
     /// After a failed commit, finds out whether the database takes writes again.
-    pub async fn probe(&self, now: u64) -> Result<()> {
+    pub async fn probe(&self) -> Result<()> {
         if self.is_failing() {
-            self.writer.execute(sql!("UPDATE server SET probed_at = $1", now)).await?;
+            // Random, so that it is not compressed.
+            let ballast: Vec<u8> =
+                std::iter::repeat_with(random_bytes::<1024>).take(PROBE_KIB).flatten().collect();
+            self.writer.execute(sql!("INSERT INTO probes VALUES ($1)", ballast)).await?;
+            self.writer.execute(sql!("DELETE FROM probes")).await?;
             self.failing.store(false, Ordering::Relaxed);
         }
         Ok(())

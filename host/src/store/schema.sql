@@ -5,10 +5,12 @@
 CREATE TABLE server (
     id BIGINT PRIMARY KEY,
     generation BIGINT NOT NULL,
-    open_to_all BOOLEAN NOT NULL,
-    probed_at BIGINT NOT NULL
+    open_to_all BOOLEAN NOT NULL
 );
-INSERT INTO server VALUES (1, 0, FALSE, 0);
+INSERT INTO server VALUES (1, 0, FALSE);
+
+-- Written and emptied after a failed commit, to learn whether there is room again.
+CREATE TABLE probes (ballast BYTEA NOT NULL);
 
 -- Those added at run time. The configuration's are not stored.
 CREATE TABLE person_servers (

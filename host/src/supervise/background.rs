@@ -13,6 +13,7 @@ use crate::store::Topic;
 
 const MAX_DEADLINES_AT_ONCE: usize = 256;
 const RETRY_AFTER: Duration = Duration::from_secs(1);
+const UNHEALTHY_AFTER: Duration = Duration::from_secs(5);
 const TIDY_EVERY: Duration = Duration::from_secs(3600);
 const KEEP_CONFIRMATIONS_SECONDS: u64 = 24 * 3600;
 
@@ -85,10 +86,10 @@ impl Supervisor {
         while !self.stopping.is_cancelled() {
             let changed = self.store.changed(Topic::Catalog);
             let was_healthy = self.is_healthy();
-            let read = self.refresh_catalog().await;
+            let read = self.refresh_catalog_watchfully().await;
             self.readable.store(read.is_ok(), Ordering::Relaxed);
             let checked = match read {
-                Ok(_) => self.store.probe(self.clock.seconds()).await,
+                Ok(_) => self.store.probe().await,
                 Err(error) => Err(error),
             };
             match checked {
@@ -104,6 +105,18 @@ impl Supervisor {
             }
             self.wait_for(changed, Instant::now() + RETRY_AFTER).await;
         }
+    }
+
+    /// A database that hangs counts as failing before the read gives up on it.
+    async fn refresh_catalog_watchfully(&self) -> anyhow::Result<bool> {
+        let mut read = std::pin::pin!(self.refresh_catalog());
+        if let Ok(read) = tokio::time::timeout(UNHEALTHY_AFTER, &mut read).await {
+            return read;
+        }
+        if self.readable.swap(false, Ordering::Relaxed) {
+            tracing::warn!("the database is slow to answer");
+        }
+        read.await
     }
 
     async fn tidy(&self) -> anyhow::Result<()> {

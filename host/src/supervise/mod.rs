@@ -64,6 +64,8 @@ use catalog::Catalog;
 use held::Held;
 
 const REVISION_CACHE_BYTES: usize = 64 << 20;
+/// For background work, and for a few requests whose clients have gone.
+const SPARE_TASKS: usize = 64;
 const FAILED_COMPILATION_BYTES: usize = 1 << 20;
 
 pub struct Options {
@@ -170,6 +172,11 @@ impl Supervisor {
     /// Whether the database can be read and written.
     pub fn is_healthy(&self) -> bool {
         self.readable.load(Ordering::Relaxed) && !self.store.is_failing()
+    }
+
+    /// Work goes on when its client hangs up, so the limit on connections does not bound it.
+    pub fn is_overloaded(&self) -> bool {
+        self.tasks.len() >= self.limits.connections.saturating_add(SPARE_TASKS)
     }
 
     /// Runs `work` to its end even if the caller goes away. Shutdown waits for it.
