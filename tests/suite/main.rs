@@ -8,5 +8,8 @@
 )]
 
 mod authoring;
+mod cluster;
 mod commands;
+mod faults;
 pub mod harness;
+mod migrate;

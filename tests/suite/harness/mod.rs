@@ -1,5 +1,6 @@
 //! A real server in a directory of its own, and a person server to call it with.
 
+mod postgres;
 mod server;
 mod setup;
 
@@ -8,6 +9,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use postgres::Postgres;
 pub use server::{Process, Server};
 pub use setup::{Setup, create_database, share_compiled_code};
 
@@ -51,8 +53,10 @@ impl Ran {
     }
 }
 
+/// The binary that was built with the tests, unless `STEWARD_TEST_BINARY` has another's full path.
 pub fn steward(dir: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_steward"));
+    let other = std::env::var_os("STEWARD_TEST_BINARY");
+    let mut command = Command::new(other.unwrap_or(env!("CARGO_BIN_EXE_steward").into()));
     command.current_dir(dir);
     command
 }
