@@ -12,7 +12,10 @@ const MAX_NAME_BYTES: usize = 512;
 pub fn check_server_identifier(identifier: &str, development: bool) -> Result<(), String> {
     let strict = identifier.strip_prefix("https://").is_some_and(is_host);
     let origin = Url::parse(identifier).is_ok_and(|url| {
-        matches!(url.scheme(), "http" | "https") && url.origin().ascii_serialization() == identifier
+        // A URL's host may hold a quote, which would end the string in a header.
+        matches!(url.scheme(), "http" | "https")
+            && url.domain().is_none_or(|domain| is_host(&domain.replace('_', "-")))
+            && url.origin().ascii_serialization() == identifier
     });
     let shown = cut(identifier, 300);
     match (strict || (origin && development), origin) {
