@@ -1,6 +1,7 @@
 //! The members of a JSON object, taken one at a time. Values that only a policy reads are
 //! never parsed, so their depth and their numbers arrive as they were sent.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
@@ -39,9 +40,7 @@ impl<'a> Members<'a> {
     }
 
     pub fn optional<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>, Problem> {
-        self.take(name).map(|raw| serde_json::from_str(raw.get())).transpose().map_err(|error| {
-            Problem::invalid(format!("`{name}` is malformed: {}", without_values(&error)))
-        })
+        self.take(name).map(|raw| read(name, &without_lone_surrogates(raw.get()))).transpose()
     }
 
     pub fn required<T: DeserializeOwned>(&mut self, name: &str) -> Result<T, Problem> {
@@ -62,7 +61,8 @@ impl<'a> Members<'a> {
     }
 
     pub fn optional_name(&mut self, name: &str) -> Result<Option<String>, Problem> {
-        let value: Option<String> = self.optional(name)?;
+        // Read exactly, since mending could make two names one.
+        let value: Option<String> = self.take(name).map(|raw| read(name, raw.get())).transpose()?;
         value.iter().try_for_each(|value| check_name(name, value))?;
         Ok(value)
     }
@@ -101,6 +101,31 @@ impl<'a> Members<'a> {
 
 pub(super) fn missing(name: &str) -> Problem {
     Problem::invalid(format!("`{name}` is missing"))
+}
+
+fn read<T: DeserializeOwned>(name: &str, json: &str) -> Result<T, Problem> {
+    serde_json::from_str(json).map_err(|error| {
+        Problem::invalid(format!("`{name}` is malformed: {}", without_values(&error)))
+    })
+}
+
+/// JavaScript passes on half of a surrogate pair, which no `String` can hold. Refusing it would
+/// let an agent send any act past the policies, to the person.
+fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+    let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let (mut mended, mut at) = (Cow::Borrowed(json), 0);
+    while let Some(skipped) = json.get(at..).and_then(|rest| rest.find('\\')) {
+        at += skipped;
+        at += match (unit(at), unit(at + 6)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => 12,
+            (Some(0xd800..=0xdfff), _) => {
+                mended.to_mut().replace_range(at..at + 6, "\\ufffd");
+                6
+            }
+            _ => 2,
+        };
+    }
+    mended
 }
 
 /// serde quotes a whole offending string, which may be huge or a token.
