@@ -100,16 +100,16 @@ impl Turn<'_> {
 
 /// The child: wasm on standard input, machine code on standard output.
 pub fn compile_from_stdin(memory_bytes: u64, seconds: u64) -> Result<()> {
-    let limit =
-        |resource, most| setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
-    limit(Resource::Data, memory_bytes)?;
-    limit(Resource::Core, 0)?;
-    nice(NICENESS)?;
     // The parent enforces the deadline; this ends the child of a parent that was killed.
     std::thread::Builder::new().spawn(move || {
         std::thread::sleep(Duration::from_secs(seconds.saturating_add(1)));
         std::process::exit(2);
     })?;
+    let limit =
+        |resource, most| setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
+    limit(Resource::Data, memory_bytes)?;
+    limit(Resource::Core, 0)?;
+    nice(NICENESS)?;
 
     let mut wasm = Vec::new();
     std::io::stdin().read_to_end(&mut wasm)?;
