@@ -13,6 +13,8 @@ pub mod http;
 pub mod journal;
 pub mod keyed_lock;
 pub mod limits;
+#[cfg(test)]
+mod mutation;
 pub mod policy;
 pub mod protocol;
 pub mod rate;

@@ -31,3 +31,6 @@ pub const EMPTY_OBJECT: &str = "{}";
 pub fn cut(text: &str, bytes: usize) -> &str {
     text.split_at(text.floor_char_boundary(bytes)).0
 }
+
+#[cfg(test)]
+mod tests;
