@@ -10,6 +10,9 @@
 mod authoring;
 mod cluster;
 mod commands;
+mod deciding;
 mod faults;
 pub mod harness;
 mod migrate;
+mod protocol;
+mod serving;

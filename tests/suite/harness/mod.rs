@@ -1,6 +1,9 @@
 //! A real server in a directory of its own, and a person server to call it with.
 
+mod answers;
+mod certificates;
 mod postgres;
+pub mod puppet;
 mod server;
 mod setup;
 
@@ -9,6 +12,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use answers::{LONG_SECONDS, assert_problem};
 pub use postgres::Postgres;
 pub use server::{Process, Server};
 pub use setup::{Setup, create_database, share_compiled_code};
@@ -88,8 +92,11 @@ pub async fn eventually<T>(what: &str, mut attempt: impl AsyncFnMut() -> Option<
 
 #[macro_export]
 macro_rules! assert_contains {
-    ($text:expr, $part:expr) => {{
-        let (text, part) = (&$text, &$part);
-        assert!(text.contains(AsRef::<str>::as_ref(part)), "`{part}` is not in:\n{text}");
-    }};
+    ($text:expr, $part:expr) => {
+        match (&$text, &$part) {
+            (text, part) => {
+                assert!(text.contains(AsRef::<str>::as_ref(part)), "`{part}` is not in:\n{text}")
+            }
+        }
+    };
 }

@@ -1,0 +1,9 @@
+//! How verdicts, rounds, remembered answers and state come to one decision.
+
+mod combining;
+mod guests;
+mod limits;
+mod remembered;
+mod rounds;
+mod state;
+mod wat;
