@@ -1,19 +1,24 @@
 //! `steward.toml`: parsed once by the command line, and passed down as values.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::files;
 use crate::limits::Limits;
 use crate::policy::OnFault;
 use crate::protocol::check_server_identifier;
+use crate::{environment, files};
 
 /// The name of the binding that `[policy]` makes.
 pub const DECIDER_NAME: &str = "policy";
+
+/// A decision waits a day for its poll, and must then still be repeated.
+const MIN_RETENTION_DAYS: u32 = 2;
+const MIN_ADMIN_TOKEN_BYTES: usize = 24;
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,6 +32,13 @@ pub struct Config {
     pub data_dir: PathBuf,
     pub database_url: Option<String>,
     pub signing_key_file: Option<PathBuf>,
+    /// The text of the key file, for the environment to give.
+    pub signing_key: Option<String>,
+    #[serde(default = "default_signing_key_delay")]
+    pub signing_key_delay_seconds: u64,
+    #[serde(default)]
+    pub revoked_keys: Vec<String>,
+    pub admin_token: Option<String>,
     #[serde(default = "default_max_wait")]
     pub max_wait_seconds: u64,
     /// Admits `http://` and ports in server identifiers, and key discovery on this machine.
@@ -47,6 +59,16 @@ pub struct Config {
     pub limits: Limits,
     #[serde(default)]
     pub log: Log,
+    pub retention: Option<Retention>,
+    /// The `STEWARD_` variables that name no key.
+    #[serde(skip)]
+    pub unknown_variables: Vec<String>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Retention {
+    pub days: u32,
 }
 
 #[derive(Clone, Deserialize)]
@@ -156,9 +178,24 @@ fn default_max_wait() -> u64 {
     3
 }
 
+/// Our JWKS may be cached for 5 minutes, and an unknown `kid` is fetched once a minute at most.
+fn default_signing_key_delay() -> u64 {
+    600
+}
+
 impl Config {
+    /// The file alone.
     pub fn load(path: &Path) -> Result<Self> {
-        let mut config: Self = files::parse_toml(path, &files::read_text(path)?)?;
+        Self::load_with(path, [])
+    }
+
+    pub fn load_with(
+        path: &Path,
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> Result<Self> {
+        let (config, unknown_variables) =
+            environment::parse_with_overrides(path, &files::read_text(path)?, variables)?;
+        let mut config = Self { unknown_variables, ..config };
         config.check().with_context(|| path.display().to_string())?;
         config.resolve_paths(path.parent().unwrap_or(Path::new("")));
         Ok(config)
@@ -168,6 +205,20 @@ impl Config {
         let identifier =
             |issuer| check_server_identifier(issuer, self.development).map_err(anyhow::Error::msg);
         identifier(&self.issuer).context("`issuer`")?;
+        ensure!(
+            self.signing_key.is_none() || self.signing_key_file.is_none(),
+            "`signing_key` and `signing_key_file` are both set; keep one"
+        );
+        ensure!(
+            self.admin_token.as_deref().map(str::trim).is_none_or(|token| {
+                token.len() >= MIN_ADMIN_TOKEN_BYTES && token.bytes().all(|c| c.is_ascii_graphic())
+            }),
+            "`admin_token` must be {MIN_ADMIN_TOKEN_BYTES} or more ASCII characters, with no space"
+        );
+        ensure!(
+            self.retention.is_none_or(|retention| retention.days >= MIN_RETENTION_DAYS),
+            "`retention.days` must be {MIN_RETENTION_DAYS} or more, so that a repeated request gets the same answer"
+        );
         let mut issuers = HashSet::new();
         for PersonServer { issuer, .. } in &self.person_servers {
             identifier(issuer).context("`[[person_server]]`")?;
@@ -200,6 +251,10 @@ impl Config {
 
     pub fn sqlite_file(&self) -> PathBuf {
         self.data_dir.join("steward.db")
+    }
+
+    pub fn signing_key_path(&self) -> PathBuf {
+        self.signing_key_file.clone().unwrap_or_else(|| self.data_dir.join("signing.key"))
     }
 
     /// Where a running server leaves the operator's API token.

@@ -2,7 +2,7 @@
 
 use std::fs::DirBuilder;
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, chown};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -22,10 +22,12 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 /// An error names the file and the line, and leaves out the line's text, which may be a secret.
 pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
-    toml::from_str(text).map_err(|error| {
-        let line = line_at(text, error.span().map_or(0, |span| span.start));
-        anyhow!("{}:{line}: {}", path.display(), error.message().trim())
-    })
+    toml::from_str(text).map_err(|error| toml_error(path, text, &error))
+}
+
+pub fn toml_error(path: &Path, text: &str, error: &toml::de::Error) -> anyhow::Error {
+    let line = line_at(text, error.span().map_or(0, |span| span.start));
+    anyhow!("{}:{line}: {}", path.display(), error.message().trim())
 }
 
 pub fn line_at(text: &str, offset: usize) -> usize {
@@ -77,6 +79,29 @@ pub fn create_private_dir(path: &Path) -> Result<()> {
 pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
     let written = staged(path, bytes).and_then(|file| Ok(file.persist(path)?));
     written.map(drop).with_context(|| format!("cannot write `{}`", path.display()))
+}
+
+/// Replaces a file whole, through any link. It keeps its owner, so that a server can still read
+/// what root has changed.
+pub fn rewrite_private(path: &Path, bytes: &[u8]) -> Result<()> {
+    let rewrite = || {
+        let path = path.canonicalize()?;
+        let file = staged(&path, bytes)?;
+        chown(file.path(), Some(path.metadata()?.uid()), None)?;
+        file.persist(&path)?;
+        std::fs::File::open(directory_of(&path))?.sync_all()
+    };
+    rewrite().with_context(|| format!("cannot write `{}`", path.display()))
+}
+
+/// Only a warning, since mounted secrets often come with a mode that cannot be changed.
+pub fn warn_unless_private(path: &Path) {
+    if let Ok(mode) = path.metadata().map(|metadata| metadata.mode() & 0o777)
+        && mode & 0o077 != 0
+    {
+        let path = path.display();
+        tracing::warn!("`{path}` is open to other users (mode {mode:o}); run `chmod 600` on it");
+    }
 }
 
 /// The file's text, made by `make` if there is none. Of two racing processes, one wins for both.

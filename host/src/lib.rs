@@ -8,11 +8,14 @@ pub mod clock;
 pub mod config;
 pub mod discovery;
 pub mod encoding;
+pub mod environment;
+pub mod exchange;
 pub mod files;
 pub mod http;
 pub mod journal;
 pub mod keyed_lock;
 pub mod limits;
+pub mod metrics;
 #[cfg(test)]
 mod mutation;
 pub mod policy;

@@ -69,3 +69,14 @@ async fn a_misspelt_key_is_named_with_its_file_and_line() {
     setup.sqlite_only = true;
     assert_contains!(setup.refusal().await, "steward.toml:3: unknown field `max_wait_second`");
 }
+
+#[test]
+fn the_version_and_completions_are_printed() {
+    let dir = tempfile::tempdir().unwrap();
+    assert_contains!(run(dir.path(), &["--version"]).ok(), env!("CARGO_PKG_VERSION"));
+    for shell in ["bash", "zsh", "fish"] {
+        let script = run(dir.path(), &["completions", shell]).ok();
+        assert_contains!(script, "supervisor-keys");
+        assert!(!script.contains(steward::sandbox::COMPILE_COMMAND));
+    }
+}

@@ -14,5 +14,6 @@ mod deciding;
 mod faults;
 pub mod harness;
 mod migrate;
+mod operate;
 mod protocol;
 mod serving;

@@ -1,10 +1,14 @@
 //! The `steward` command: a file for each subcommand.
 
+mod backup;
 mod client;
+mod completions;
 mod confirm;
 mod demo;
+mod exchange;
 mod explain;
 mod init;
+mod key;
 mod local;
 mod logging;
 mod migrate;
@@ -13,6 +17,7 @@ mod running;
 mod serve;
 mod terminal;
 mod try_act;
+mod verify;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -51,6 +56,17 @@ enum Command {
     Explain(explain::Explain),
     /// Accept or refuse a connect that waits for confirmation
     Confirm(confirm::Confirm),
+    /// Export an act's signed requests and its signed decision
+    Exchange(exchange::Exchange),
+    /// Check an exported exchange offline: the person server's signatures and ours
+    Verify(verify::Verify),
+    /// List, rotate and remove signing keys
+    #[command(subcommand)]
+    Key(key::Key),
+    /// Copy the SQLite database, even while the server runs
+    Backup(backup::Backup),
+    /// Print the completions for a shell
+    Completions(completions::Completions),
     #[command(name = sandbox::COMPILE_COMMAND, hide = true)]
     Compile { memory_bytes: u64, seconds: u64 },
 }
@@ -69,7 +85,7 @@ impl ConfigFile {
             "there is no `{}`; `steward init` writes one, and `--config` names another",
             self.path.display()
         );
-        Config::load(&self.path)
+        Config::load_with(&self.path, std::env::vars_os())
     }
 }
 
@@ -103,6 +119,11 @@ impl Command {
             Self::Policy(policy) => policy.run().await,
             Self::Explain(explain) => explain.run().await,
             Self::Confirm(confirm) => confirm.run().await,
+            Self::Exchange(exchange) => exchange.run().await,
+            Self::Verify(verify) => verify.run(),
+            Self::Key(key) => key.run(),
+            Self::Backup(backup) => backup.run().await,
+            Self::Completions(completions) => completions.run(),
             Self::Compile { .. } => anyhow::bail!("the compiler runs without a runtime"),
         }
     }

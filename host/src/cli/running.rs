@@ -9,12 +9,13 @@ use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+use super::key::{ensure_key, own_keys};
 use crate::clock::Clock;
 use crate::config::{Binding, Config, ConnectMode, DECIDER_NAME, PersonServer};
 use crate::encoding::random_token;
 use crate::http::{self, App, Listener};
 use crate::policy::EMPTY_OBJECT;
-use crate::signature::{KeySet, Signer, SigningKey};
+use crate::signature::{KeySet, Signer};
 use crate::store::{Location, Role};
 use crate::supervise::{Admission, BindingSpec, Options, Supervisor};
 use crate::{files, tls};
@@ -33,8 +34,11 @@ impl Running {
         let person_servers =
             config.person_servers.iter().map(admit).collect::<Result<HashMap<_, _>>>()?;
         files::create_private_dir(&config.data_dir)?;
+        ensure_key(&config)?;
+        let keys = own_keys(&config)?;
+        let oldest = Arc::clone(keys.held.first().context("there is no signing key")?);
         let supervisor = Supervisor::open(Options {
-            signer: Signer::new(&config.issuer, signing_key(&config)?),
+            signer: Signer::new(&config.issuer, oldest),
             location: location_of(&config),
             code_directory: config.data_dir.join("code"),
             limits: config.limits.clone(),
@@ -42,13 +46,21 @@ impl Running {
             person_servers,
         })
         .await?;
+        supervisor.use_keys(keys).await?;
         supervisor.apply_configuration(&bindings).await?;
 
+        if let Some(token) = &config.admin_token {
+            files::write_private(&config.admin_token_file(), token.as_bytes())?;
+        }
         let admin_token = files::read_or_create_private(&config.admin_token_file(), random_token)?;
+        warn_of_open_files(&config);
         let address = socket.local_addr()?;
         let listener = Listener { socket, tls, connections: config.limits.connections };
         let app = Arc::new(App::new(config, supervisor, admin_token.trim().to_owned())?);
         app.supervisor.start_background_work();
+        if let Some(retention) = app.config.retention {
+            app.supervisor.start_pruning(retention.days);
+        }
         let stop = CancellationToken::new();
         let serving = tokio::spawn(listener.serve(http::router(Arc::clone(&app)), stop.clone()));
         files::write_private(&app.config.address_file(), address.to_string().as_bytes())?;
@@ -74,11 +86,11 @@ pub fn location_of(config: &Config) -> Location {
     }
 }
 
-fn signing_key(config: &Config) -> Result<SigningKey> {
-    let path =
-        config.signing_key_file.clone().unwrap_or_else(|| config.data_dir.join("signing.key"));
-    let pem = files::read_or_create_private(&path, SigningKey::generate_pem)?;
-    SigningKey::from_pem(&pem).with_context(|| path.display().to_string())
+pub fn warn_of_open_files(config: &Config) {
+    let mut secret =
+        vec![config.signing_key_path(), config.admin_token_file(), config.sqlite_file()];
+    secret.extend(config.tls.iter().map(|tls| tls.key_file.clone()));
+    secret.iter().for_each(|path| files::warn_unless_private(path));
 }
 
 fn admit(server: &PersonServer) -> Result<(String, Arc<Admission>)> {

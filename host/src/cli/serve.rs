@@ -5,7 +5,8 @@ use clap::Args;
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::running::{Running, bindings_of};
+use super::key::own_keys;
+use super::running::{Running, bindings_of, warn_of_open_files};
 use super::{ConfigFile, logging};
 use crate::http;
 
@@ -19,6 +20,9 @@ impl Serve {
     pub async fn run(self) -> Result<()> {
         let config = self.config.load()?;
         logging::start(config.log);
+        for variable in &config.unknown_variables {
+            tracing::warn!(variable, "ignoring a variable that names no configuration key");
+        }
         raise_file_limit();
         // Before anything slow: a SIGHUP with no handler would end the process.
         let mut hangup = signal(SignalKind::hangup())?;
@@ -35,6 +39,12 @@ impl Serve {
         tracing::info!(issuer = running.app.config.issuer, address = %running.address, "serving");
         let reload_on_hangup = async {
             while hangup.recv().await.is_some() {
+                if let Err(error) = self.reload_keys(&running).await {
+                    tracing::error!(
+                        error = format!("{error:#}"),
+                        "the signing keys stay as they were"
+                    );
+                }
                 match self.reload(&running).await {
                     Ok(changed) => tracing::info!(?changed, "reloaded the policies"),
                     Err(error) => tracing::error!(
@@ -50,6 +60,12 @@ impl Serve {
         }
         tracing::info!("stopping");
         running.stop().await
+    }
+
+    async fn reload_keys(&self, running: &Running) -> Result<()> {
+        let config = self.config.load()?;
+        warn_of_open_files(&config);
+        running.app.supervisor.use_keys(own_keys(&config)?).await
     }
 
     async fn reload(&self, running: &Running) -> Result<Vec<String>> {

@@ -46,7 +46,7 @@ struct Known {
 /// What a person server says of itself.
 pub struct Published {
     pub name: Option<String>,
-    keys: KeySet,
+    pub keys: KeySet,
 }
 
 impl Discovery {

@@ -22,6 +22,12 @@ impl From<Problem> for Failure {
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
         tracing::error!(error = format!("{error:#}"), "a request failed");
+        Self::server_error()
+    }
+}
+
+impl Failure {
+    fn server_error() -> Self {
         Self(Problem::new(Code::ServerError, "the server failed; its log has the cause"))
     }
 }
@@ -30,7 +36,10 @@ impl From<supervise::Error> for Failure {
     fn from(error: supervise::Error) -> Self {
         match error {
             supervise::Error::Refused(problem) => Self(problem),
-            other => anyhow::Error::from(other).into(),
+            other => {
+                other.log("a request failed");
+                Self::server_error()
+            }
         }
     }
 }

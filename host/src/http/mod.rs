@@ -75,7 +75,7 @@ async fn metadata(State(app): State<Arc<App>>) -> Response {
 }
 
 async fn jwks(State(app): State<Arc<App>>) -> Response {
-    published(app.supervisor.signer().key().jwks())
+    published(app.supervisor.jwks())
 }
 
 fn published(document: String) -> Response {

@@ -14,6 +14,7 @@ use tokio::time::Instant;
 
 use super::verify::{Room, verify};
 use super::{App, Failure};
+use crate::metrics::METRICS;
 use crate::protocol::{
     AgentReply, Code, ConnectRequest, JSON, Message, PROBLEM_JSON, Problem, Submission,
     pending_body,
@@ -40,7 +41,7 @@ async fn handle(State(app): State<Arc<App>>, request: Request) -> Response {
     let hold_until = (wait > 0).then(|| Instant::now() + Duration::from_secs(wait));
     let (request, _room) = match verify(&app, request).await {
         Ok(verified) => verified,
-        Err(refusal) => return refusal.respond(&app),
+        Err(refusal) => return counted(refusal.respond(&app)),
     };
     if app.supervisor.is_overloaded() {
         let problem = Problem::rate_limited("the server has too many requests under way", 1);
@@ -49,7 +50,12 @@ async fn handle(State(app): State<Arc<App>>, request: Request) -> Response {
     let exchange = Exchange { app: Arc::clone(&app), request, hold_until, _room };
     // A dropped connection does not cancel a commit.
     let response = app.supervisor.detached(async move { Ok(exchange.respond().await) }).await;
-    response.unwrap_or_else(|error| Failure::from(error).into_response())
+    counted(response.unwrap_or_else(|error| Failure::from(error).into_response()))
+}
+
+fn counted(response: Response) -> Response {
+    METRICS.note_response(response.status());
+    response
 }
 
 /// The seconds in `Prefer: wait=N` (RFC 7240), or 0.
@@ -114,11 +120,9 @@ impl Exchange {
                 Box::pin(self.app.supervisor.notify(request, &notice)).await?;
                 Ok(StatusCode::CREATED.into_response())
             }
-            Message::Act(submission) => self.act(&submission).await.inspect_err(|error| {
-                if let Error::Internal(_) = error {
-                    tracing::error!(sdi = submission.sdi, "an act was not answered");
-                }
-            }),
+            Message::Act(submission) => {
+                self.act(&submission).await.map_err(|error| error.of_act(&submission.sdi))
+            }
         }
     }
 

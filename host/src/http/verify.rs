@@ -156,7 +156,15 @@ async fn verify_claim(
 ) -> Result<Option<String>, SignatureError> {
     claim.check_signed_as_person_server()?;
     match &admission.pinned_keys {
-        Some(keys) => claim.verify(keys).map(|()| None),
-        None => Ok(app.discovery.verify(claim).await?.name.clone()),
+        Some(keys) => {
+            claim.verify(keys)?;
+            app.supervisor.keep_key_of(claim, keys).await;
+            Ok(None)
+        }
+        None => {
+            let published = app.discovery.verify(claim).await?;
+            app.supervisor.keep_key_of(claim, &published.keys).await;
+            Ok(published.name.clone())
+        }
     }
 }

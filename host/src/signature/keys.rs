@@ -1,6 +1,8 @@
 //! Public keys from a JWKS, and the key that signs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, anyhow};
 use base64::Engine;
@@ -20,7 +22,13 @@ use crate::policy::cut;
 /// What stands before the seed in an Ed25519 key's PKCS #8 document (RFC 8410).
 const PKCS8_PREFIX: [u8; 16] = *b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
 
-type PublicKey = UnparsedPublicKey<Vec<u8>>;
+#[derive(Clone, Debug)]
+struct PublicKey {
+    verifier: UnparsedPublicKey<Vec<u8>>,
+    /// Only the members that verifying needs.
+    jwk: Value,
+    is_kept: Arc<AtomicBool>,
+}
 
 /// An unusable entry keeps its error, which is reported only when its `kid` is named.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +38,10 @@ impl KeySet {
     pub fn parse(jwks: &[u8]) -> Result<Self, String> {
         let document: Value = serde_json::from_slice(jwks).map_err(|error| error.to_string())?;
         let entries = document.get("keys").and_then(Value::as_array).ok_or("no `keys` array")?;
+        Ok(Self::of(entries))
+    }
+
+    pub fn of<'a>(entries: impl IntoIterator<Item = &'a Value>) -> Self {
         let mut keys = HashMap::new();
         for jwk in entries {
             let Some(kid) = text(jwk, "kid") else { continue };
@@ -38,7 +50,19 @@ impl KeySet {
                 keys.insert(kid.to_owned(), public_key(jwk));
             }
         }
-        Ok(Self(keys))
+        Self(keys)
+    }
+
+    /// A key's JWK, until it is noted as kept.
+    pub fn unkept(&self, kid: &str) -> Option<&Value> {
+        let key = self.0.get(kid)?.as_ref().ok()?;
+        (!key.is_kept.load(Ordering::Relaxed)).then_some(&key.jwk)
+    }
+
+    pub fn note_kept(&self, kid: &str) {
+        if let Some(Ok(key)) = self.0.get(kid) {
+            key.is_kept.store(true, Ordering::Relaxed);
+        }
     }
 
     /// An error unless some key can verify a signature.
@@ -58,7 +82,7 @@ impl KeySet {
     ) -> Result<(), SignatureError> {
         let unknown = || SignatureCode::UnknownKey.because(format!("no key `{}`", cut(kid, 100)));
         let key = self.0.get(kid).ok_or_else(unknown)?.as_ref().map_err(Clone::clone)?;
-        key.verify(base, signature).map_err(|_| invalid("the signature does not verify"))
+        key.verifier.verify(base, signature).map_err(|_| invalid("the signature does not verify"))
     }
 }
 
@@ -66,7 +90,23 @@ fn text<'a>(jwk: &'a Value, member: &str) -> Option<&'a str> {
     jwk.get(member)?.as_str()
 }
 
+fn members<'a>(jwk: &'a Value, names: &[&'static str]) -> BTreeMap<&'static str, &'a str> {
+    names.iter().filter_map(|name| Some((*name, text(jwk, name)?))).collect()
+}
+
+/// RFC 7638, for the two types of key that we take.
+pub fn thumbprint(jwk: &Value) -> String {
+    let mut required = members(jwk, &["crv", "kty", "x", "y"]);
+    required.retain(|name, _| *name != "y" || text(jwk, "kty") == Some("EC"));
+    sha256_base64url(json!(required).to_string().as_bytes())
+}
+
 fn public_key(jwk: &Value) -> Result<PublicKey, SignatureError> {
+    let needed = json!(members(jwk, &["alg", "crv", "kid", "kty", "x", "y"]));
+    Ok(PublicKey { verifier: verifier(jwk)?, jwk: needed, is_kept: Arc::default() })
+}
+
+fn verifier(jwk: &Value) -> Result<UnparsedPublicKey<Vec<u8>>, SignatureError> {
     let coordinate = |member: &str| {
         let bytes = text(jwk, member).and_then(from_base64url).filter(|bytes| bytes.len() == 32);
         bytes.ok_or_else(|| {
@@ -75,11 +115,11 @@ fn public_key(jwk: &Value) -> Result<PublicKey, SignatureError> {
     };
     match (text(jwk, "alg"), text(jwk, "kty"), text(jwk, "crv")) {
         (Some("Ed25519"), Some("OKP"), Some("Ed25519")) => {
-            Ok(PublicKey::new(&ED25519, coordinate("x")?))
+            Ok(UnparsedPublicKey::new(&ED25519, coordinate("x")?))
         }
         (Some("ES256"), Some("EC"), Some("P-256")) => {
             let uncompressed = [vec![4], coordinate("x")?, coordinate("y")?].concat();
-            Ok(PublicKey::new(&ECDSA_P256_SHA256_FIXED, uncompressed))
+            Ok(UnparsedPublicKey::new(&ECDSA_P256_SHA256_FIXED, uncompressed))
         }
         (Some("Ed25519" | "ES256"), ..) => {
             Err(SignatureCode::InvalidKey
@@ -114,8 +154,7 @@ impl SigningKey {
         let pair = Ed25519KeyPair::from_pkcs8_maybe_unchecked(document.secret_pkcs8_der())
             .map_err(|_| anyhow!("not an Ed25519 key"))?;
         let x = base64url(pair.public_key().as_ref());
-        let kid =
-            sha256_base64url(format!(r#"{{"crv":"Ed25519","kty":"OKP","x":"{x}"}}"#).as_bytes());
+        let kid = thumbprint(&json!({ "crv": "Ed25519", "kty": "OKP", "x": x }));
         Ok(Self { pair, kid })
     }
 

@@ -8,10 +8,10 @@ mod sign;
 mod verify;
 
 pub use error::{SignatureCode, SignatureError};
-pub use keys::{KeySet, SigningKey};
+pub use keys::{KeySet, SigningKey, thumbprint};
 pub use message::{Answered, Headers, RequestHead, SignedResponse};
 pub use sign::Signer;
-pub use verify::{Claim, check_digest, request_claims, verify_response};
+pub use verify::{Claim, check_digest, request_claims, response_claims, verify_response};
 
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,7 @@
 //! Signing: responses as a supervision server, requests as a person server.
 
+use std::sync::Arc;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use ring::digest::{SHA256, digest};
@@ -11,12 +13,12 @@ use crate::protocol::{JSON, PERSON_SERVER_DOCUMENT, SUPERVISOR_DOCUMENT, authori
 pub struct Signer {
     /// A checked server identifier, so it needs no escaping.
     issuer: String,
-    key: SigningKey,
+    key: Arc<SigningKey>,
 }
 
 impl Signer {
-    pub fn new(issuer: &str, key: SigningKey) -> Self {
-        Self { issuer: issuer.to_owned(), key }
+    pub fn new(issuer: &str, key: impl Into<Arc<SigningKey>>) -> Self {
+        Self { issuer: issuer.to_owned(), key: key.into() }
     }
 
     pub fn issuer(&self) -> &str {

@@ -30,6 +30,10 @@ pub struct Claim {
 }
 
 impl Claim {
+    pub fn kid(&self) -> &str {
+        &self.kid
+    }
+
     pub fn check_signed_as_person_server(&self) -> Result<(), SignatureError> {
         self.check_document(PERSON_SERVER_DOCUMENT)
     }
@@ -65,6 +69,17 @@ pub fn request_claims(
     claims(Subject { request, response: None }, required, now)
 }
 
+/// The response's well-formed signatures as a supervision server, at any age.
+pub fn response_claims(
+    response: &SignedResponse,
+    request: &RequestHead,
+) -> Result<Vec<Claim>, SignatureError> {
+    let subject = Subject { request, response: Some((response.status, &response.headers)) };
+    let claims = claims(subject, OF_RESPONSE, None)?;
+    claims.iter().try_for_each(|claim| claim.check_document(SUPERVISOR_DOCUMENT))?;
+    Ok(claims)
+}
+
 /// Checks a response as a person server does, at any age.
 pub fn verify_response(
     response: &SignedResponse,
@@ -72,12 +87,10 @@ pub fn verify_response(
     issuer: &str,
     keys: &KeySet,
 ) -> Result<(), SignatureError> {
-    let subject = Subject { request, response: Some((response.status, &response.headers)) };
-    let claims = claims(subject, OF_RESPONSE, None)?;
+    let claims = response_claims(response, request)?;
     let claim = claims.iter().find(|claim| claim.issuer == issuer).ok_or_else(|| {
         SignatureCode::IssuerMismatch.because(format!("the response is not signed by `{issuer}`"))
     })?;
-    claim.check_document(SUPERVISOR_DOCUMENT)?;
     claim.verify(keys)?;
     check_digest(&response.headers, response.body.as_bytes())
 }

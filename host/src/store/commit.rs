@@ -9,7 +9,7 @@ use super::database::{Query, sql};
 use super::writer::Job;
 use super::{PendingRow, PersonRow, Profile, Store, journal};
 use crate::journal::{Entry, MissionRecord};
-use crate::policy::{Remembered, State};
+use crate::policy::{Remembered, State, Timestamp};
 
 pub struct Commit<'a> {
     /// As it was read. The commit fails if its head has moved.
@@ -30,6 +30,11 @@ pub enum Change {
     /// Forgets the answers that reach only this mission.
     ForgetMission(String),
     Checkpoint(Checkpoint),
+    /// Decisions rest on a fold that starts at this entry.
+    FoldUsed {
+        first_seq: i64,
+        at: Timestamp,
+    },
     /// The commit fails unless this confirmation is still open.
     AcceptConfirmation(String),
     /// Refuses the person's open confirmations.
@@ -128,6 +133,11 @@ fn statement(person: &PersonRow, change: &Change) -> Result<Query> {
                  last_seq = excluded.last_seq, state = excluded.state",
             id, checkpoint.revision, checkpoint.first_seq, checkpoint.last_seq,
             postcard::to_stdvec(&checkpoint.state)?,
+        ),
+        Change::FoldUsed { first_seq, at } => sql!(
+            "INSERT INTO fold_uses (person, first_seq, used_at) VALUES ($1, $2, $3)
+             ON CONFLICT (person, first_seq) DO UPDATE SET used_at = excluded.used_at",
+            id, *first_seq, *at,
         ),
         Change::AcceptConfirmation(confirmation) => sql!(
             "UPDATE confirmations SET state = 'accepted' WHERE id = $1 AND state = 'open'",

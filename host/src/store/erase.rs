@@ -27,6 +27,8 @@ impl CatalogEdit<'_> {
             sql!("DELETE FROM remembered WHERE person = $1", id),
             sql!("DELETE FROM pending WHERE person = $1", id),
             sql!("DELETE FROM checkpoints WHERE person = $1", id),
+            sql!("DELETE FROM fold_uses WHERE person = $1", id),
+            sql!("DELETE FROM tombstones WHERE person = $1", id),
             sql!("DELETE FROM changes WHERE person = $1", id),
             sql!(
                 "DELETE FROM confirmations WHERE issuer = $1 AND subject = $2",

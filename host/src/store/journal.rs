@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::database::{Row, Value, sql};
+use super::retention::Tombstone;
 use super::{PersonRow, Store};
 use crate::journal::{Effect, Entry, What};
 use crate::policy::Timestamp;
@@ -10,7 +11,7 @@ use crate::policy::Timestamp;
 pub(super) const INSERT: &str = "INSERT INTO journal (person, seq, at, issuer, sdi, step, \
     request_id, token, name, target, agent, mission, verdict, fault, record, payload)";
 
-const RESOLUTION_STEP: i64 = -1;
+pub(super) const RESOLUTION_STEP: i64 = -1;
 /// What one read of a range may bring into memory, give or take one entry.
 const RANGE_BYTES: usize = 8 << 20;
 
@@ -135,22 +136,36 @@ impl Store {
 
     pub async fn has_resolution(&self, issuer: &str, sdi: &str) -> Result<bool> {
         self.exists(sql!(
-            "SELECT 1 FROM journal WHERE sdi = $1 AND issuer = $2 AND step = $3",
+            "SELECT 1 FROM journal WHERE sdi = $1 AND issuer = $2 AND step = $3
+             UNION ALL SELECT 1 FROM tombstones WHERE digest = $4",
             sdi,
             issuer,
-            RESOLUTION_STEP
+            RESOLUTION_STEP,
+            Tombstone::Resolution { issuer, sdi }.digest(),
         ))
         .await
     }
 
     pub async fn has_request_id(&self, issuer: &str, id: &str) -> Result<bool> {
-        self.exists(sql!("SELECT 1 FROM journal WHERE request_id = $1 AND issuer = $2", id, issuer))
-            .await
+        self.exists(sql!(
+            "SELECT 1 FROM journal WHERE request_id = $1 AND issuer = $2
+             UNION ALL SELECT 1 FROM tombstones WHERE digest = $3",
+            id,
+            issuer,
+            Tombstone::Request { issuer, id }.digest()
+        ))
+        .await
     }
 
     pub async fn has_token(&self, person: i64, token: &str) -> Result<bool> {
-        self.exists(sql!("SELECT 1 FROM journal WHERE person = $1 AND token = $2", person, token))
-            .await
+        self.exists(sql!(
+            "SELECT 1 FROM journal WHERE person = $1 AND token = $2
+             UNION ALL SELECT 1 FROM tombstones WHERE digest = $3",
+            person,
+            token,
+            Tombstone::Token { person, token }.digest()
+        ))
+        .await
     }
 
     /// Where a new fold begins: at `since`, or at the oldest active mission if that is earlier.
@@ -159,7 +174,10 @@ impl Store {
         // keeps the planner off the index by time, which holds everybody's entries.
         let query = sql!(
             "SELECT
-               (SELECT seq FROM journal WHERE person = $1 AND at + 0 < $2 ORDER BY seq DESC LIMIT 1) AS too_old,
+               COALESCE(
+                 (SELECT seq FROM journal WHERE person = $1 AND at + 0 < $2 ORDER BY seq DESC LIMIT 1),
+                 (SELECT MIN(seq) - 1 FROM journal WHERE person = $1),
+                 (SELECT head FROM people WHERE id = $1)) AS too_old,
                (SELECT MIN(seq) FROM missions
                 WHERE person = $1 AND NOT ended AND (expires_at IS NULL OR expires_at > $3)) AS mission",
             person, since, now,
@@ -172,7 +190,7 @@ impl Store {
             .await
     }
 
-    async fn exists(&self, query: super::database::Query) -> Result<bool> {
+    pub(super) async fn exists(&self, query: super::database::Query) -> Result<bool> {
         Ok(self.reader.optional(query, |_| Ok(())).await?.is_some())
     }
 }

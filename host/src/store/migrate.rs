@@ -10,6 +10,17 @@ const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
 /// "steward" in ASCII. It keeps nodes that start together from migrating together.
 const ADVISORY_LOCK: i64 = 0x0073_7465_7761_7264;
 
+pub(super) const VERSION: &str = "SELECT COALESCE(MAX(version), 0) AS version FROM migrations";
+
+pub(super) fn check_known(version: usize) -> Result<()> {
+    ensure!(
+        version <= MIGRATIONS.len(),
+        "the database has schema {version}, from a newer Steward; this one knows {}",
+        MIGRATIONS.len()
+    );
+    Ok(())
+}
+
 pub(super) async fn run(pool: &Pool) -> Result<()> {
     let mut transaction = pool.begin().await?;
     apply(&mut transaction).await?;
@@ -24,13 +35,9 @@ pub(super) async fn apply(transaction: &mut Transaction) -> Result<usize> {
     transaction
         .define("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)")
         .await?;
-    let latest = sql!("SELECT COALESCE(MAX(version), 0) AS version FROM migrations");
-    let version = usize::try_from(transaction.one(latest, |row| row.unsigned("version")).await?)?;
-    ensure!(
-        version <= MIGRATIONS.len(),
-        "the database has schema {version}, from a newer Steward; this one knows {}",
-        MIGRATIONS.len()
-    );
+    let version =
+        transaction.one(sql!(VERSION), |row| row.unsigned("version")).await?.try_into()?;
+    check_known(version)?;
     for (done, script) in MIGRATIONS.iter().enumerate().skip(version) {
         transaction.define(script).await?;
         transaction.execute(sql!("INSERT INTO migrations VALUES ($1)", done + 1)).await?;

@@ -11,14 +11,17 @@ mod database;
 mod directory;
 mod erase;
 mod journal;
+mod keys;
 mod listing;
 mod migrate;
 mod pending;
 mod people;
 mod postgres;
+mod retention;
 mod revisions;
 mod search;
 mod signals;
+mod sqlite_file;
 mod tenants;
 mod transfer;
 mod writer;
@@ -44,12 +47,15 @@ pub use confirmations::{Confirmation, ConfirmationState};
 pub use credentials::{Credential, CredentialKind, TokenScope};
 pub use directory::{ListedMission, ListedPerson, People};
 pub use journal::Located;
+pub use keys::PublishedKey;
 pub use listing::{Page, Paging};
 pub use pending::{Desk, PendingAct, PendingRow};
 pub use people::{PersonRow, Profile};
+pub use retention::Prunable;
 pub use revisions::RevisionSummary;
 pub use search::{Bucket, Hit, JournalFilter, Place};
 pub use signals::Topic;
+pub use sqlite_file::back_up;
 pub use transfer::transfer;
 
 use crate::encoding::random_bytes;
@@ -89,6 +95,7 @@ impl Store {
                         .open(path)
                         .with_context(opening)?;
                 }
+                sqlite_file::refuse_newer(path).await?;
                 Pool::sqlite(path).await.with_context(opening)?
             }
             Location::Postgres(url) => {

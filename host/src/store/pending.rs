@@ -91,6 +91,11 @@ impl Store {
         self.reader.all(query, read_pending).await
     }
 
+    pub async fn count_open_acts(&self) -> Result<u64> {
+        let query = sql!("SELECT COUNT(*) AS open FROM pending WHERE due_millis IS NOT NULL");
+        self.reader.one(query, |row| row.unsigned("open")).await
+    }
+
     /// Open acts, the soonest due first, leaving out those of the people in `except`.
     pub async fn soonest_due(&self, except: &[i64], most: usize) -> Result<Vec<PendingAct>> {
         // One value for the whole list, so that the statement is the same whatever its length.

@@ -169,6 +169,38 @@ CREATE TABLE checkpoints (
     PRIMARY KEY (person, revision)
 );
 
+-- Where the folds behind recent decisions start, which retention keeps. Noted once a day.
+CREATE TABLE fold_uses (
+    person BIGINT NOT NULL,
+    first_seq BIGINT NOT NULL,
+    used_at BIGINT NOT NULL,
+    PRIMARY KEY (person, first_seq)
+);
+
+-- Digests of the request ids, tokens and resolutions of pruned entries, which never count again.
+CREATE TABLE tombstones (
+    digest TEXT PRIMARY KEY,
+    person BIGINT NOT NULL
+);
+CREATE INDEX tombstones_by_person ON tombstones (person);
+
+-- The public half of every key that a node has held.
+CREATE TABLE signing_keys (
+    kid TEXT PRIMARY KEY,
+    published_at BIGINT NOT NULL,
+    revoked BOOLEAN NOT NULL,
+    jwk BYTEA NOT NULL
+);
+
+-- The keys that person servers have signed with. A `kid` can be too long for an index.
+CREATE TABLE server_keys (
+    issuer TEXT NOT NULL,
+    kid_digest TEXT NOT NULL,
+    jwk_digest TEXT NOT NULL,
+    jwk BYTEA NOT NULL,
+    PRIMARY KEY (issuer, kid_digest, jwk_digest)
+);
+
 -- Connects that the person has to confirm. `visit` is the digest of the browser's cookie.
 CREATE TABLE confirmations (
     id TEXT PRIMARY KEY,

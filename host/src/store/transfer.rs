@@ -9,7 +9,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteLockingMode, SqliteRow, SqliteSyn
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, Row, SqliteConnection};
 
 use super::database::{Pool, Transaction};
-use super::migrate;
+use super::{migrate, sqlite_file};
 
 /// The start of PostgreSQL's binary `COPY` format: a signature, no flags and no extension.
 const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
@@ -22,6 +22,7 @@ const MOVED: &str = "this installation has moved to PostgreSQL; set `database_ur
 /// SQLite file can be read, and refuses every write.
 pub async fn transfer(file: &Path, url: &str, mut copied: impl FnMut(&str, u64)) -> Result<()> {
     ensure!(file.exists(), "there is no `{}`, so there is nothing to move", file.display());
+    sqlite_file::refuse_newer(file).await?;
     let (target, _) = Pool::postgres(url).await.context("cannot connect to PostgreSQL")?;
     // Taken first, so that the schema is not upgraded under a running server.
     take_alone(file).await?.close().await?;

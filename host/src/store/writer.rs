@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 use tokio::sync::{mpsc, oneshot};
@@ -9,6 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::database::{Pool, Query, Value, database_error, is_conflict};
 use super::signals::Signals;
 use super::{CommitError, Topic, journal};
+use crate::metrics::METRICS;
 
 /// Also the most rows in one statement.
 const MAX_BATCH: usize = 64;
@@ -84,6 +86,7 @@ impl Writer {
 
     /// False on a conflict, when nothing is written.
     async fn write(&self, batch: &[Job]) -> Result<bool> {
+        let began = Instant::now();
         let mut transaction = self.pool.begin().await?;
         let swaps: Vec<_> = batch.iter().map(|job| job.swap.as_slice()).collect();
         let swapped = transaction.execute_rows(
@@ -109,6 +112,7 @@ impl Writer {
         let topics: Vec<_> =
             batch.iter().flat_map(|job| &job.pending_ids).map(|id| Topic::Pending(id)).collect();
         self.signals.commit(transaction, &topics).await?;
+        METRICS.note_commit(began.elapsed());
         Ok(true)
     }
 }

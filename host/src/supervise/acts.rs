@@ -12,6 +12,7 @@ use crate::journal::{
     About, Entry, FirstResponse, MissionRecord, Open, OpenRound, Record, Run, Situation, Step,
     StepResult, What,
 };
+use crate::metrics::{METRICS, Outcome};
 use crate::policy::{
     Act, Closing, Combined, Interlude, MAX_TEXT_BYTES, OwnedRound, Request, Ruling, cut,
 };
@@ -198,7 +199,8 @@ impl Turn<'_> {
         let (runs, result) =
             match closing.or_else(|| host_denial(&request, mission.as_deref(), too_large)) {
                 Some(closing) => (Vec::new(), StepResult::Closed(closing)),
-                None => self.run_policies(&request, &situation, &first_request, &mut draft).await?,
+                None => (self.run_policies(&request, &situation, &first_request, &mut draft).await)
+                    .map_err(|error| error.of_act(&request.sdi))?,
             };
 
         let pending_id =
@@ -221,14 +223,16 @@ impl Turn<'_> {
             }
         };
         let (verdict, faults) = (step.result.name(), faults_of(&step.runs));
+        let outcome = Outcome::of(&step);
         let request_head = cause.map(|cause| cause.head.clone());
         draft.append(
             Record { about, what: What::Step(Box::new(step)), request: request_head, response },
             payload,
         );
-        self.commit(draft).await?;
+        self.commit(draft).await.map_err(|error| error.of_act(&request.sdi))?;
 
         let (sdi, act) = (request.sdi.as_str(), request.act.name());
+        METRICS.note_step(act, outcome, self.arrived.elapsed());
         for binding in faults {
             tracing::warn!(sdi, binding, "a policy faulted");
         }

@@ -60,10 +60,7 @@ impl Supervisor {
                 let (supervisor, person) = (Arc::clone(&self), pending.person);
                 let task = running.spawn(async move {
                     if let Err(error) = supervisor.pass_deadline(&pending).await {
-                        tracing::error!(
-                            error = format!("{error:#}"),
-                            "a deadline could not be passed"
-                        );
+                        error.log("a deadline could not be passed");
                         tokio::time::sleep(RETRY_AFTER).await;
                     }
                 });
@@ -86,10 +83,10 @@ impl Supervisor {
         while !self.stopping.is_cancelled() {
             let changed = self.store.changed(Topic::Catalog);
             let was_healthy = self.is_healthy();
-            let read = self.refresh_catalog_watchfully().await;
+            let read = self.read_watchfully().await;
             self.readable.store(read.is_ok(), Ordering::Relaxed);
             let checked = match read {
-                Ok(_) => self.store.probe().await,
+                Ok(()) => self.store.probe().await,
                 Err(error) => Err(error),
             };
             match checked {
@@ -108,8 +105,8 @@ impl Supervisor {
     }
 
     /// A database that hangs counts as failing before the read gives up on it.
-    async fn refresh_catalog_watchfully(&self) -> anyhow::Result<bool> {
-        let mut read = std::pin::pin!(self.refresh_catalog());
+    async fn read_watchfully(&self) -> anyhow::Result<()> {
+        let mut read = std::pin::pin!(self.read_shared_state());
         if let Ok(read) = tokio::time::timeout(UNHEALTHY_AFTER, &mut read).await {
             return read;
         }
@@ -117,6 +114,12 @@ impl Supervisor {
             tracing::warn!("the database is slow to answer");
         }
         read.await
+    }
+
+    async fn read_shared_state(&self) -> anyhow::Result<()> {
+        self.refresh_catalog().await?;
+        self.refresh_keys().await?;
+        self.notice_pruning().await
     }
 
     async fn tidy(&self) -> anyhow::Result<()> {

@@ -133,10 +133,15 @@ impl Turn<'_> {
         let Some(lookback) = revision.content.setup.lookback_seconds else { return Ok(None) };
         let (store, person, since) =
             (&self.supervisor.store, self.person(), now.saturating_sub(lookback));
-        let known = match self.held.folds.remove(&revision.id) {
+        let mut known = match self.held.folds.remove(&revision.id) {
             Some(fold) => Some(fold),
             None => store.checkpoint(person, revision.id).await?.map(Fold::from),
         };
+        if let Some(fold) = &known
+            && self.reaches_too_far(fold, lookback, now).await?
+        {
+            known = None;
+        }
         let may_have_aged_out =
             |fold: &Fold| fold.stuck.as_ref().is_some_and(|stuck| stuck.at < since);
         if known.as_ref().is_some_and(|fold| !may_have_aged_out(fold)) {
@@ -151,6 +156,10 @@ impl Turn<'_> {
             let Some(fold) = fold else { continue };
             if fold.last_seq - fold.saved_seq >= checkpoint_after {
                 draft.changes.push(Change::Checkpoint(fold.checkpoint(revision.id)));
+            }
+            draft.changes.extend(fold.note_use(draft.now));
+            if let Some(stuck) = &fold.stuck {
+                self.supervisor.behind.note(&revision, self.person(), stuck);
             }
             self.held.folds.insert(revision.id, fold);
         }
@@ -167,6 +176,10 @@ impl Turn<'_> {
         if entries.first().is_none_or(|oldest| oldest.seq > first) {
             entries =
                 self.supervisor.store.entries(self.person(), first, head, SLICE_ENTRIES).await?;
+        }
+        if entries.is_empty() {
+            // All of them have been pruned.
+            return Ok((vec![Observed { seq: head, at: self.held.row.head_at, fact: None }], true));
         }
         let reaches_head = entries.last().is_none_or(|last| last.seq == head);
         let mut slice = Vec::with_capacity(entries.len());

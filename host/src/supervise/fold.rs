@@ -18,7 +18,9 @@ pub(super) struct Fold {
     /// The `last_seq` of its checkpoint.
     pub saved_seq: i64,
     /// `observe` faulted on the entry after `last_seq`, so the binding is behind.
-    pub stuck: Option<Stuck>,
+    pub stuck: Option<Arc<Stuck>>,
+    /// When its use was last noted, for retention.
+    pub noted_at: Timestamp,
 }
 
 #[derive(Clone, Debug)]
@@ -31,7 +33,14 @@ pub(super) struct Stuck {
 impl Fold {
     pub fn starting_at(first_seq: i64) -> Self {
         let last_seq = first_seq - 1;
-        Self { first_seq, last_seq, state: State::default(), saved_seq: last_seq, stuck: None }
+        Self {
+            first_seq,
+            last_seq,
+            state: State::default(),
+            saved_seq: last_seq,
+            stuck: None,
+            noted_at: 0,
+        }
     }
 
     pub fn checkpoint(&self, revision: i64) -> Checkpoint {
@@ -46,7 +55,7 @@ impl Fold {
 
 impl From<Checkpoint> for Fold {
     fn from(Checkpoint { first_seq, last_seq, state, .. }: Checkpoint) -> Self {
-        Self { first_seq, last_seq, state, saved_seq: last_seq, stuck: None }
+        Self { first_seq, last_seq, state, saved_seq: last_seq, stuck: None, noted_at: 0 }
     }
 }
 
@@ -90,10 +99,10 @@ impl Seat {
                     "behind: `observe` failed on entry {}: {fault}{logged}{}",
                     observed.seq, usage.log
                 );
-                fold.stuck = Some(Stuck {
+                fold.stuck = Some(Arc::new(Stuck {
                     at: observed.at,
                     fault: Fault { wall_clock: fault.wall_clock, ..Fault::new(cause) },
-                });
+                }));
                 return;
             }
         }

@@ -91,6 +91,10 @@ impl Held {
                         fold.saved_seq = checkpoint.last_seq;
                     }
                 }
+                Change::FoldUsed { first_seq, at } => {
+                    let noted = self.folds.values_mut().filter(|fold| fold.first_seq == first_seq);
+                    noted.for_each(|fold| fold.noted_at = at);
+                }
                 Change::Pending(_)
                 | Change::AcceptConfirmation(_)
                 | Change::RefuseConfirmations => {}

@@ -10,14 +10,18 @@ mod confirm;
 mod connect;
 mod erase;
 mod evaluate;
+mod exchange;
 mod explain;
 mod export;
 mod fold;
 mod held;
+mod keys;
+mod levels;
 mod missions;
 mod notices;
 mod pending;
 mod profile;
+mod retention;
 mod reviews;
 mod revisions;
 mod search;
@@ -43,6 +47,7 @@ pub use components::Owner;
 pub use confirm::Visit;
 pub use connect::{CONFIRMATION_PREFIX, Connection};
 pub use explain::{ActView, Explanation, ResolutionView, RunView, StepView};
+pub use keys::OwnKeys;
 pub use missions::MissionView;
 pub use reviews::Review;
 pub use revisions::{Candidate, RevisionView};
@@ -82,7 +87,7 @@ pub struct Options {
 pub struct Supervisor {
     store: Store,
     sandbox: Arc<Sandbox>,
-    signer: Signer,
+    signer: keys::Keyring,
     limits: Limits,
     clock: Clock,
     configured_servers: HashMap<String, Arc<Admission>>,
@@ -94,6 +99,8 @@ pub struct Supervisor {
     failed_compilations: Cache<String, (Instant, Fault)>,
     turns: KeyedLock<Whose>,
     people: Cache<Whose, Box<Held>>,
+    behind: levels::Behind,
+    pruning: AtomicBool,
     readable: AtomicBool,
     tasks: TaskTracker,
     stopping: CancellationToken,
@@ -127,6 +134,30 @@ pub enum Error {
     Internal(#[from] anyhow::Error),
 }
 
+/// The `sdi` of the act that an internal error befell.
+#[derive(Debug, thiserror::Error)]
+#[error("an act was not answered")]
+struct Unanswered(String);
+
+impl Error {
+    #[must_use]
+    pub fn of_act(self, sdi: &str) -> Self {
+        match self {
+            Self::Internal(error) if !error.is::<Unanswered>() => {
+                Self::Internal(error.context(Unanswered(sdi.to_owned())))
+            }
+            other => other,
+        }
+    }
+
+    /// Logs it with its causes, and with the `sdi` if it befell an act.
+    pub fn log(&self, message: &str) {
+        let act = if let Self::Internal(error) = self { error.downcast_ref() } else { None };
+        let sdi = act.map(|Unanswered(sdi)| sdi.as_str());
+        tracing::error!(sdi, error = format!("{self:#}"), "{message}");
+    }
+}
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Supervisor {
@@ -135,7 +166,7 @@ impl Supervisor {
         let supervisor = Arc::new(Self {
             store: Store::open(&location).await?,
             sandbox: Sandbox::new(&limits, code_directory)?,
-            signer,
+            signer: keys::Keyring::new(signer),
             clock,
             configured_servers: person_servers,
             catalog: RwLock::default(),
@@ -144,12 +175,15 @@ impl Supervisor {
             failed_compilations: Cache::new(FAILED_COMPILATION_BYTES),
             turns: KeyedLock::default(),
             people: Cache::new(limits.people_cache_bytes),
+            behind: levels::Behind::default(),
+            pruning: AtomicBool::new(false),
             readable: AtomicBool::new(true),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
             limits,
         });
         supervisor.refresh_catalog().await?;
+        supervisor.notice_pruning().await?;
         Ok(supervisor)
     }
 

@@ -37,7 +37,8 @@ impl Turn<'_> {
             self.require_care()?;
         }
         let store = &self.supervisor.store;
-        if self.careful && store.has_request_id(&request.issuer, &notice.id).await? {
+        let looks_first = self.careful || self.supervisor.may_have_pruned();
+        if looks_first && store.has_request_id(&request.issuer, &notice.id).await? {
             return Ok(());
         }
         let mut about = About {
@@ -49,7 +50,7 @@ impl Turn<'_> {
         let (mut draft, effect) = match &notice.kind {
             NoticeKind::Event { token: None, .. } => (self.draft(), Effect::Noted),
             NoticeKind::Event { token: Some(token), .. } => {
-                let is_known = self.careful && store.has_token(self.person(), token).await?;
+                let is_known = looks_first && store.has_token(self.person(), token).await?;
                 (
                     self.draft(),
                     if is_known {

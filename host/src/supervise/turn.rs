@@ -42,7 +42,7 @@ pub(super) struct Turn<'a> {
     pub careful: bool,
     /// False while memory may be behind a commit.
     sound: bool,
-    arrived: Instant,
+    pub arrived: Instant,
     guard: KeyGuard<'a, Whose>,
 }
 

@@ -6,6 +6,7 @@ mod auth;
 mod connects;
 mod extract;
 mod journal;
+mod operations;
 mod people;
 mod policies;
 mod reviews;
@@ -68,6 +69,7 @@ pub(super) fn routes(app: &App) -> Router<Arc<App>> {
         .merge(accounts::routes())
         .merge(connects::routes())
         .merge(journal::routes())
+        .merge(operations::routes())
         .merge(people::routes())
         .merge(policies::routes())
         .merge(reviews::routes())
