@@ -50,7 +50,8 @@ impl PolicyArgs {
     pub fn binding(&self) -> Result<Binding> {
         let mut binding = Binding::default();
         let has_settings = Path::new(SETTINGS).exists();
-        if self.component.is_none() && (has_settings || Path::new(COMPONENT).exists()) {
+        let is_project = Path::new(COMPONENT).exists() || has_settings && self.settings.is_none();
+        if self.component.is_none() && is_project {
             binding.component = Some(ComponentSource::File(COMPONENT.into()));
             binding.settings = has_settings.then(|| Settings::File(SETTINGS.into()));
         }

@@ -52,11 +52,11 @@ def _reporting(call: Callable[[], T]) -> T:
     try:
         return call()
     except Exception as error:
-        raise Err(f"{type(error).__name__}: {error}") from None
+        raise Err(f"{type(error).__name__}: {error}") from error
 
 
 def grant(scopes: list[str] | None = None, expires_at: int | None = None) -> types.Grant:
-    return types.Grant(scopes, expires_at, description=None, tools=[], resources=[])
+    return types.Grant(scopes, expires_at, description=None, tools=[], resources=[], extra=None)
 
 
 def allow(terms: types.Grant | None = None, why: str | None = None) -> types.Decision:
