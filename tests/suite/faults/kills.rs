@@ -27,7 +27,7 @@ async fn kill_again_and_again(mut site: Site) {
     moments.sort_unstable();
     let until =
         |site: &Site, acts: u64| acts.saturating_sub(site.load.acts.load(Ordering::Relaxed));
-    for moment in moments {
+    for (moment, kill) in moments.into_iter().zip(1..) {
         site.progress(until(&site, moment).max(1)).await;
         tokio::time::sleep(Duration::from_millis(site.rng.u64(..20))).await;
         let node = site.rng.usize(..site.nodes.len());
@@ -41,6 +41,9 @@ async fn kill_again_and_again(mut site: Site) {
             child.wait().unwrap();
         }
         site.revive(node).await;
+        if kill % 20 == 0 {
+            println!("{kill} kills, {moment} acts");
+        }
     }
     site.progress(until(&site, acts())).await;
     assert!(site.load.cut_off.load(Ordering::Relaxed) > 0, "no kill met a request");

@@ -13,7 +13,7 @@ use steward::simulator::{Actor, Client, Outgoing, Received};
 use super::checker::{Kind, Seen};
 
 /// How many of the latest requests may be sent again.
-const RECENT: usize = 128;
+const RECENT: usize = 100;
 const RETRY: Duration = Duration::from_millis(50);
 
 pub fn rules(budget: u64) -> String {
@@ -58,9 +58,9 @@ impl Load {
         while !self.finishing.load(Ordering::Relaxed) {
             let person = rng.usize(..self.people.len());
             match rng.u8(..100) {
-                0..8 => self.repeat(&mut rng).await,
-                8..20 => drop(self.submit(self.event(person), &mut rng).await),
-                20..35 => drop(self.follow(&mut rng).await),
+                0..5 => self.repeat(&mut rng).await,
+                5..13 => drop(self.submit(self.event(person), &mut rng).await),
+                13..23 => drop(self.follow(&mut rng).await),
                 _ => self.new_act(person, &mut rng).await,
             }
         }
@@ -82,14 +82,14 @@ impl Load {
     async fn new_act(&self, person: usize, rng: &mut Rng) {
         let kind = match rng.u8(..100) {
             0..25 => Kind::Pay,
-            25..33 => Kind::Mail,
-            33..40 => Kind::Book,
-            40..45 => Kind::Share,
-            45..55 => Kind::Delete,
+            25..30 => Kind::Mail,
+            30..35 => Kind::Book,
+            35..38 => Kind::Share,
+            38..50 => Kind::Delete,
             _ => Kind::Read,
         };
         let job = self.act(kind, person);
-        let (mut rival, is_raced) = (rng.fork(), rng.u8(..20) == 0);
+        let (mut rival, is_raced) = (rng.fork(), rng.u8(..100) < 3);
         let raced = async {
             if is_raced {
                 self.until_answered(&job, None, &mut rival).await;

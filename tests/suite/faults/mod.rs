@@ -8,9 +8,9 @@ mod outages;
 mod overload;
 mod site;
 
-/// The variable `STEWARD_FAULTS_<name>`.
+/// The variable `STEWARD_TEST_<name>`.
 fn setting(name: &str, default: u64) -> u64 {
-    let name = format!("STEWARD_FAULTS_{name}");
+    let name = format!("STEWARD_TEST_{name}");
     std::env::var(&name)
         .map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("`{name}` is not a number")))
 }

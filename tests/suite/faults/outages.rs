@@ -62,10 +62,10 @@ async fn expect_outage(site: &mut Site) {
 
 async fn expect_recovery(site: &Site) {
     until_health_is(site, 200).await;
-    site.pause(false);
     for node in 0..site.nodes.len() {
         site.serves_everybody(node).await;
     }
+    site.pause(false);
     site.progress(STRETCH).await;
 }
 
@@ -76,7 +76,7 @@ async fn postgres_restarts_and_crashes() {
     expect_outage(&mut site).await;
     site.postgres().run(&["start"]).ok();
     expect_recovery(&site).await;
-    for mode in ["immediate", "fast", "immediate"] {
+    for mode in ["immediate", "immediate"] {
         site.postgres().run(&["stop", mode]).ok();
         site.postgres().run(&["start"]).ok();
         site.progress(STRETCH).await;

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
+use futures_util::future::join_all;
 use rustix::process::Signal;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{Connection, PgConnection, SqliteConnection};
@@ -29,6 +30,7 @@ pub struct Site {
     /// Set by a test that makes the database fail.
     pub database_failed: bool,
     clients: JoinSet<()>,
+    keeping_alive: reqwest::Client,
     budget: u64,
     started: Instant,
     postgres: Option<Postgres>,
@@ -77,6 +79,7 @@ impl Site {
             rng: Rng::with_seed(setting("SEED", 1)),
             database_failed: false,
             clients: JoinSet::new(),
+            keeping_alive: steward::tls::client([]).unwrap().no_proxy().build().unwrap(),
             budget,
             started: Instant::now(),
             postgres,
@@ -96,9 +99,9 @@ impl Site {
     }
 
     pub async fn open_door(&self, node: usize) {
-        let keeping_alive = steward::tls::client([]).unwrap().no_proxy().build().unwrap();
         let server = &self.nodes[node];
-        let client = Client::discover(keeping_alive, &server.url(""), server.signer(PS)).await;
+        let client =
+            Client::discover(self.keeping_alive.clone(), &server.url(""), server.signer(PS)).await;
         self.load.doors.lock()[node] = Some(client.unwrap());
     }
 
@@ -134,7 +137,7 @@ impl Site {
 
     /// Waits until the node has decided a new act for every person.
     pub async fn serves_everybody(&self, node: usize) {
-        for person in 0..PEOPLE {
+        join_all((0..PEOPLE).map(async |person| {
             let act = self.load.act(Kind::Read, person);
             let decided = eventually("a decision", async || {
                 let attempt = self.load.attempt(node, &act, None);
@@ -142,7 +145,8 @@ impl Site {
                 answer.ok()?.filter(|answer| answer.status() == 200)
             });
             decided.await;
-        }
+        }))
+        .await;
     }
 
     pub async fn health(&self, node: usize) -> u16 {
@@ -202,9 +206,9 @@ impl Site {
         self.nodes[0].write("rules.toml", "default = 'deny'");
         self.revive(0).await;
         let recent = std::mem::take(&mut *self.load.recent.lock());
-        for job in &recent {
-            self.load.until_answered(job, None, &mut self.rng).await;
-        }
+        let mut rngs: Vec<_> = recent.iter().map(|_| self.rng.fork()).collect();
+        let repeats = recent.iter().zip(&mut rngs);
+        join_all(repeats.map(|(job, rng)| self.load.until_answered(job, None, rng))).await;
     }
 
     fn figures(&self, history: &[Seen], entries: usize) -> String {
