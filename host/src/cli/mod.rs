@@ -1,6 +1,7 @@
 //! The `steward` command: a file for each subcommand.
 
 mod backup;
+mod admin;
 mod client;
 mod completions;
 mod confirm;
@@ -67,6 +68,8 @@ enum Command {
     Backup(backup::Backup),
     /// Print the completions for a shell
     Completions(completions::Completions),
+    /// Administer a running server: tenants, accounts, people, policies and the journal
+    Admin(admin::Admin),
     #[command(name = sandbox::COMPILE_COMMAND, hide = true)]
     Compile { memory_bytes: u64, seconds: u64 },
 }
@@ -118,6 +121,7 @@ impl Command {
             Self::Try(attempt) => attempt.run().await,
             Self::Policy(policy) => policy.run().await,
             Self::Explain(explain) => explain.run().await,
+            Self::Admin(admin) => admin.run().await,
             Self::Confirm(confirm) => confirm.run().await,
             Self::Exchange(exchange) => exchange.run().await,
             Self::Verify(verify) => verify.run(),

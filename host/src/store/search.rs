@@ -105,7 +105,7 @@ impl Store {
             })
         };
         let buckets = self.reader.all(select.then("GROUP BY 1 ORDER BY 1"), read).await?;
-        Ok((buckets, rest.map(|(at, ..)| at.cast_unsigned())))
+        Ok((buckets, rest.map(|(at, ..)| at.cast_unsigned() + 1)))
     }
 
     /// Selects from about `most` entries before `after`. A `+ 0` keeps the planner off an index.

@@ -6,6 +6,7 @@ mod engine;
 mod inspect;
 mod new;
 mod project;
+mod push;
 mod report;
 mod run;
 mod test;
@@ -27,6 +28,8 @@ pub enum Policy {
     Bench(bench::Bench),
     /// Play scenario files, and compare the verdicts with those expected
     Test(test::Test),
+    /// Upload a policy to a running server, and have it serve
+    Push(push::Push),
 }
 
 impl Policy {
@@ -37,6 +40,7 @@ impl Policy {
             Self::Inspect(inspect) => inspect.run().await,
             Self::Run(run) => run.run().await,
             Self::Bench(bench) => bench.run().await,
+            Self::Push(push) => push.run().await,
             Self::Test(test) => test.run().await,
         }
     }

@@ -11,18 +11,19 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::Routes;
 use super::auth::{Cookie, csrf_token, is_same_secret};
 use super::extract::{Input, Params};
+use super::{Reply, Routes};
 use crate::accounts::oidc::{Flow, Metadata, Provider};
 use crate::accounts::{Caller, SESSION_SECONDS};
 use crate::encoding::{base64url, from_base64url};
 use crate::http::{App, Failure};
 use crate::policy::cut;
 use crate::protocol::{Code, Problem};
-use crate::store::{Account, AccountRole, CredentialKind, Tenant, TokenScope};
+use crate::store::{Account, AccountRole, CredentialKind, Paging, Scope, Tenant, TokenScope};
 
 const FLOW_SECONDS: u64 = 600;
+const MAX_OWN_SCOPES: usize = 100;
 const CONSOLE: &str = "/console/";
 /// The flow has to fit in a cookie.
 const MAX_CARRIED_BYTES: usize = 1000;
@@ -46,28 +47,35 @@ struct Me {
     account: Option<Account>,
     tenant: Option<Tenant>,
     scopes: Vec<TokenScope>,
+    /// The caller's own: `operator`, their tenant's, or those of the people linked to them.
+    policy_scopes: Vec<String>,
     /// For a session: send it in `X-CSRF-Token` with every change.
     csrf_token: Option<String>,
 }
 
 impl Me {
-    fn new(caller: Caller, session_secret: Option<&str>) -> Self {
+    async fn new(app: &App, caller: Caller, session_secret: Option<&str>) -> Reply<Self> {
         let role = caller.role();
+        let policy_scopes = match (role, caller.tenant_id()) {
+            (AccountRole::Operator, _) => vec![Scope::Operator],
+            (AccountRole::TenantAdmin, Some(id)) => vec![Scope::Tenant(id)],
+            _ => {
+                let linked =
+                    app.supervisor.people(&caller.people(), &Paging::first(MAX_OWN_SCOPES)).await?;
+                linked.items.iter().map(|person| Scope::Person(person.row.id)).collect()
+            }
+        };
+        let policy_scopes = policy_scopes.iter().map(Scope::to_string).collect();
         let Caller { account, tenant, scopes, session } = caller;
-        Self {
-            role,
-            account,
-            tenant,
-            scopes,
-            csrf_token: session.and(session_secret).map(csrf_token),
-        }
+        let csrf_token = session.and(session_secret).map(csrf_token);
+        Ok(Json(Self { role, account, tenant, scopes, policy_scopes, csrf_token }))
     }
 }
 
 /// Who is calling
 #[utoipa::path(get, path = "/api/me", tag = "session", responses((status = OK, body = Me)))]
-async fn me(State(app): State<Arc<App>>, caller: Caller, headers: HeaderMap) -> Json<Me> {
-    Json(Me::new(caller, Cookie::Session.read(&app, &headers)))
+async fn me(State(app): State<Arc<App>>, caller: Caller, headers: HeaderMap) -> Reply<Me> {
+    Me::new(&app, caller, Cookie::Session.read(&app, &headers)).await
 }
 
 #[derive(Serialize, ToSchema)]
@@ -107,7 +115,7 @@ async fn sign_in(
     let caller = caller.ok_or_else(|| Problem::unauthorized("this account is gone"))?;
     Ok((
         [Cookie::Session.set(&app, &secret, SESSION_SECONDS)],
-        Json(Me::new(caller, Some(&secret))),
+        Me::new(&app, caller, Some(&secret)).await?,
     ))
 }
 

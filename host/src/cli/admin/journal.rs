@@ -1,0 +1,139 @@
+//! `steward admin journal`, `mission`, `outcomes` and `suggestions`
+
+use anyhow::{Context, Result};
+use clap::{Args, Subcommand};
+use jiff::{Span, SpanRelativeTo};
+use serde::Serialize;
+use serde_json::json;
+
+use super::call::{Call, Pages};
+use crate::clock::Clock;
+
+pub fn seconds(period: &str) -> Result<u64> {
+    let span: Span = period.parse().ok().context("write a period such as `90m`, `8h` or `30d`")?;
+    Ok(span.to_duration(SpanRelativeTo::days_are_24_hours())?.as_secs().try_into()?)
+}
+
+fn time(text: &str) -> Result<u64> {
+    match text.parse::<jiff::Timestamp>() {
+        Ok(time) => Ok(time.as_second().try_into()?),
+        Err(_) => (seconds(text).ok().map(|ago| Clock::System.seconds().saturating_sub(ago)))
+            .context("write a time such as `2026-01-31T09:00:00Z`, or how long ago, such as `8h`"),
+    }
+}
+
+#[derive(Args, Serialize)]
+pub struct Whom {
+    /// Only this person's
+    #[arg(long, value_name = "ID")]
+    person: Option<i64>,
+    /// Only this tenant's
+    #[arg(long, value_name = "ID")]
+    tenant: Option<i64>,
+}
+
+impl Whom {
+    pub fn suggestions(self) -> Call {
+        let columns =
+            &["answer", "allowed", "denied", "people", "act", "target", "scopes", "agent"];
+        Call::get(&[&"suggestions"]).query(self).table("items", columns)
+    }
+}
+
+#[derive(Args, Serialize)]
+struct Period {
+    /// A time, or how long ago, such as 8h
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    since: Option<u64>,
+    /// A time, or how long ago
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    until: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct Search {
+    #[command(flatten)]
+    whom: Whom,
+    #[arg(long)]
+    agent: Option<String>,
+    #[arg(long, value_name = "S256", allow_hyphen_values = true)]
+    mission: Option<String>,
+    /// An act's type, or an event's name
+    #[arg(long)]
+    name: Option<String>,
+    /// Such as allow, deny or ask
+    #[arg(long)]
+    verdict: Option<String>,
+    /// Only steps in which a policy faulted
+    #[arg(long)]
+    fault: bool,
+    /// Only acts, and no events
+    #[arg(long)]
+    acts: bool,
+    #[command(flatten)]
+    period: Period,
+    #[command(flatten)]
+    pages: Pages,
+}
+
+impl Search {
+    pub fn call(self) -> Call {
+        let Self { whom, agent, mission, name, verdict, fault, acts, period, pages } = self;
+        let (fault, acts) = (fault.then_some(true), acts.then_some(true));
+        Call::get(&[&"journal"])
+            .query(json!({ "agent": agent, "mission": mission, "name": name, "verdict": verdict }))
+            .query(json!({ "fault": fault, "acts": acts }))
+            .query(whom)
+            .query(period)
+            .list(pages, &["at", "subject", "name", "target", "verdict", "fault", "sdi"])
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Mission {
+    /// List missions
+    List {
+        #[command(flatten)]
+        whom: Whom,
+        #[command(flatten)]
+        pages: Pages,
+    },
+    /// Show a mission
+    Show {
+        person: i64,
+        #[arg(allow_hyphen_values = true)]
+        s256: String,
+    },
+}
+
+impl Mission {
+    pub fn call(self) -> Call {
+        match self {
+            Self::List { whom, pages } => Call::get(&[&"missions"])
+                .query(whom)
+                .list(pages, &["at", "person", "s256", "state", "description"]),
+            Self::Show { person, s256 } => Call::get(&[&"people", &person, &"missions", &s256]),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Outcomes {
+    #[command(flatten)]
+    whom: Whom,
+    #[command(flatten)]
+    period: Period,
+    /// How long each row is
+    #[arg(long, value_name = "PERIOD", default_value = "1h", value_parser = seconds)]
+    bucket: u64,
+}
+
+impl Outcomes {
+    pub fn call(self) -> Call {
+        Call::get(&[&"outcomes"])
+            .query(self.whom)
+            .query(self.period)
+            .query(json!({ "bucket_seconds": self.bucket }))
+            .table("buckets", &["start", "allow", "ask", "deny", "fault"])
+    }
+}
