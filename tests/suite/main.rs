@@ -13,6 +13,7 @@ mod commands;
 mod deciding;
 mod faults;
 pub mod harness;
+mod hosted;
 mod migrate;
 mod operate;
 mod protocol;

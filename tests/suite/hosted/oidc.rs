@@ -1,0 +1,119 @@
+//! Signing in through npm's `oidc-provider`, with a browser's part played by hand.
+
+use std::collections::HashMap;
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+use url::Url;
+
+use super::user::{User, cookies};
+use super::{RULES, id};
+use crate::assert_contains;
+use crate::harness::{ISSUER, Server, Setup, http};
+
+/// With the characters that HTTP Basic has to have escaped.
+const SECRET: &str = "a secret: 100% + more";
+
+async fn start(keys: &str) -> (Child, Server) {
+    let mut provider = Command::new("node")
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/oidc-provider.js"))
+        .args([&format!("{ISSUER}/api/session/oidc/callback"), SECRET])
+        .stdout(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(provider.stdout.take().unwrap()).lines();
+    let issuer =
+        lines.next_line().await.unwrap().unwrap_or_else(|| panic!("run `npm ci --prefix tests`"));
+    tokio::spawn(async move { while let Ok(Some(_)) = lines.next_line().await {} });
+    let setup = Setup::rules(RULES)
+        .top("development = true")
+        .table(&format!("[oidc]\nissuer = '{issuer}'\n{keys}"));
+    (provider, setup.start().await)
+}
+
+/// Signs in at the provider. Returns the browser, and the request that it is sent back with.
+async fn visit_provider(server: &Server, login: &str, start: Value) -> (User, String) {
+    let anonymous = User::anonymous(server);
+    let started = anonymous.request("POST /api/session/oidc").json(&start).send().await.unwrap();
+    assert_eq!(started.status(), 200, "{}", server.log());
+    let browser = anonymous.with_cookie(&cookies(&started)[0]);
+    let mut url: Url =
+        started.json::<Value>().await.unwrap()["url"].as_str().unwrap().parse().unwrap();
+    let (mut jar, mut prompts) = (HashMap::new(), ["login", "consent"].into_iter());
+    while url.host_str() == Some("127.0.0.1") {
+        let request = if url.path().starts_with("/interaction/") {
+            http().post(url.clone()).form(&[("prompt", prompts.next().unwrap()), ("login", login)])
+        } else {
+            http().get(url.clone())
+        };
+        let held = jar.values().cloned().collect::<Vec<String>>().join("; ");
+        let response = request.header("cookie", held).send().await.unwrap();
+        jar.extend(
+            cookies(&response).into_iter().map(|it| (it.split('=').next().unwrap().to_owned(), it)),
+        );
+        url = url.join(response.headers()["location"].to_str().unwrap()).unwrap();
+    }
+    (browser, format!("GET {}", url.as_str().strip_prefix(ISSUER).unwrap()))
+}
+
+/// The account that the sign-in ends in.
+async fn sign_in(server: &Server, login: &str, start: Value) -> Value {
+    let expected = format!("{ISSUER}{}", start["return_to"].as_str().unwrap_or("/console/"));
+    let (browser, callback) = visit_provider(server, login, start).await;
+    let response = browser.request(&callback).send().await.unwrap();
+    assert_eq!(response.status(), 303, "{}", server.log());
+    assert_eq!(response.headers()["location"], expected);
+    assert_eq!(browser.status(&callback).await, 401, "a code is used once");
+    browser.with_cookie(&cookies(&response)[0]).ok("GET /api/me").await["account"].clone()
+}
+
+#[tokio::test]
+async fn an_invitation_ties_an_identity_to_its_account() {
+    let (_provider, server) =
+        start(&format!("client_id = 'confidential'\nclient_secret = '{SECRET}'")).await;
+    let operator = User::operator(&server);
+    let (browser, callback) = visit_provider(&server, "stranger", json!({})).await;
+    assert_contains!(browser.refused(&callback, Value::Null).await, "403 you have no account");
+
+    let account = operator.add("operator", None).await.account;
+    let invited = json!({ "invitation": operator.invite(account).await });
+    assert_eq!(id(&sign_in(&server, "admin", invited.clone()).await), account);
+    assert_eq!(
+        id(&sign_in(&server, "admin", json!({ "return_to": "/confirm?code=1" })).await),
+        account
+    );
+    let (browser, callback) = visit_provider(&server, "stranger", invited).await;
+    assert_contains!(browser.refused(&callback, Value::Null).await, "has been used");
+
+    let second =
+        json!({ "invitation": operator.invite(operator.add("person", None).await.account).await });
+    let (browser, callback) = visit_provider(&server, "admin", second).await;
+    assert_contains!(browser.refused(&callback, Value::Null).await, "another account");
+    assert!(!server.log().contains(SECRET));
+}
+
+#[tokio::test]
+async fn strangers_sign_up_and_a_sign_in_belongs_to_its_browser() {
+    let (_provider, server) = start("client_id = 'public'\nsign_up = true").await;
+    let account = sign_in(&server, "visitor", json!({})).await;
+    assert_eq!((&account["role"], &account["name"]), (&json!("person"), &json!("The visitor")));
+    assert_eq!(sign_in(&server, "visitor", json!({})).await, account);
+
+    let (_, planted) = visit_provider(&server, "attacker", json!({})).await;
+    let (victim, own) = visit_provider(&server, "victim", json!({})).await;
+    assert_contains!(victim.refused(&planted, Value::Null).await, "did not start this sign-in");
+    // With the victim's own state, the code still fails PKCE.
+    let code =
+        |line: &str| line.split("code=").nth(1).unwrap().split('&').next().unwrap().to_owned();
+    assert_eq!(victim.status(&own.replace(&code(&own), &code(&planted))).await, 401);
+
+    for return_to in ["https://elsewhere.example", ".elsewhere.example", "/\r\nx"] {
+        assert_contains!(
+            victim.refused("POST /api/session/oidc", json!({ "return_to": return_to })).await,
+            "400"
+        );
+    }
+}
