@@ -1,7 +1,7 @@
 //! The `steward` command: a file for each subcommand.
 
-mod backup;
 mod admin;
+mod backup;
 mod client;
 mod completions;
 mod confirm;

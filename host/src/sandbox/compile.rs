@@ -114,11 +114,12 @@ pub fn compile_from_stdin(memory_bytes: u64, seconds: u64) -> Result<()> {
     let mut wasm = Vec::new();
     std::io::stdin().read_to_end(&mut wasm)?;
     ensure!(wasm.starts_with(b"\0asm"), "the component is not WebAssembly");
+    let engine = engine::for_compiling()?;
     if wasm.starts_with(CORE_MODULE_HEADER) {
-        wasm =
-            wrap(&wasm).with_context(|| format!("the module is not a policy for `{INTERFACE}`"))?;
+        wasm = wrap(&engine, &wasm)
+            .with_context(|| format!("the module is not a policy for `{INTERFACE}`"))?;
     }
-    let code = engine::for_compiling()?
+    let code = engine
         .precompile_component(&wasm)
         .map_err(anyhow::Error::from)
         .context("the component is not valid")?;
@@ -126,6 +127,8 @@ pub fn compile_from_stdin(memory_bytes: u64, seconds: u64) -> Result<()> {
 }
 
 /// A module from the SDK carries its interface in a custom section.
-fn wrap(module: &[u8]) -> Result<Vec<u8>> {
+fn wrap(engine: &wasmtime::Engine, module: &[u8]) -> Result<Vec<u8>> {
+    // The encoder panics on a module that is cut short.
+    wasmtime::Module::validate(engine, module)?;
     wit_component::ComponentEncoder::default().validate(true).module(module)?.encode()
 }

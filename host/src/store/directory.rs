@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::database::Row;
 use super::listing::Select;
 use super::people::read_person;
-use super::{Page, Paging, PersonRow, Place, Store, Tenant};
+use super::{PAGE_BYTES, Page, Paging, PersonRow, Place, Store, Tenant};
 use crate::journal::MissionRecord;
 use crate::policy::Timestamp;
 
@@ -79,12 +79,19 @@ impl Store {
         if let Some((at, person, seq)) = paging.after {
             select.and("(at, person, seq) < (?, ?, ?)", [at, person, seq]);
         }
-        let read = |row: &Row| {
-            let (person, at) = (row.get("person")?, row.unsigned("at")?);
-            Ok(ListedMission { person, at, record: row.json("record")? })
-        };
         let query = select.first("at DESC, person DESC, seq DESC", paging.limit);
-        let found = self.reader.all(query, read).await?;
+        let (mut found, mut bytes, mut paging) = (Vec::new(), 0, paging.clone());
+        let take = |row: &Row| {
+            let is_full = bytes > PAGE_BYTES;
+            if is_full {
+                paging.limit = found.len();
+            }
+            bytes += row.get::<&[u8]>("record")?.len();
+            let (person, at) = (row.get("person")?, row.unsigned("at")?);
+            found.push(ListedMission { person, at, record: row.json("record")? });
+            Ok(!is_full)
+        };
+        self.reader.each(query, take).await?;
         Ok(paging.page(found, |last| (last.at.cast_signed(), last.person, last.record.seq)))
     }
 }

@@ -8,6 +8,9 @@ use utoipa::ToSchema;
 use super::database::{Query, Value};
 use crate::encoding::{base64url, from_base64url};
 
+/// Where items can be large, a page ends after the one that takes it past this.
+pub const PAGE_BYTES: usize = 4 << 20;
+
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Page<T> {
     pub items: Vec<T>,
@@ -54,7 +57,7 @@ impl<K: Serialize + DeserializeOwned> Paging<K> {
     }
 }
 
-pub(super) fn cursor(key: &impl Serialize) -> String {
+pub fn cursor(key: &impl Serialize) -> String {
     base64url(&serde_json::to_vec(key).unwrap_or_default())
 }
 

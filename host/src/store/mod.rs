@@ -48,7 +48,7 @@ pub use credentials::{Credential, CredentialKind, TokenScope};
 pub use directory::{ListedMission, ListedPerson, People};
 pub use journal::Located;
 pub use keys::PublishedKey;
-pub use listing::{Page, Paging};
+pub use listing::{PAGE_BYTES, Page, Paging, cursor};
 pub use pending::{Desk, PendingAct, PendingRow};
 pub use people::{PersonRow, Profile};
 pub use retention::Prunable;

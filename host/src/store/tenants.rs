@@ -66,11 +66,12 @@ impl CatalogEdit<'_> {
             .await
     }
 
-    /// False while it has an account or a binding.
+    /// False while it has an account, a component or a binding.
     pub async fn delete_tenant(&mut self, id: i64) -> Result<bool> {
         let delete = sql!(
             "DELETE FROM tenants WHERE id = $1
                AND NOT EXISTS (SELECT 1 FROM accounts WHERE tenant = $1)
+               AND NOT EXISTS (SELECT 1 FROM uploads WHERE scope = $2)
                AND NOT EXISTS (SELECT 1 FROM bindings WHERE scope = $2 AND revision IS NOT NULL)",
             id,
             Scope::Tenant(id).to_string(),

@@ -12,7 +12,7 @@ use super::{ActView, Result, Supervisor};
 use crate::journal::OpenRound;
 use crate::policy::{Answer, Interlude, MAX_TEXT_BYTES, OwnedRound, Round, Timestamp};
 use crate::protocol::{Code, Problem};
-use crate::store::{Desk, Page, Paging, PendingAct, Place, Role, Scope, Topic};
+use crate::store::{Desk, PAGE_BYTES, Page, Paging, PendingAct, Place, Role, Scope, Topic, cursor};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Review {
@@ -23,6 +23,10 @@ pub struct Review {
     pub note: String,
     pub due_at: Timestamp,
     pub act: ActView,
+}
+
+fn place_of(pending: &PendingAct) -> Place {
+    (pending.row.due_millis.unwrap_or(0).cast_signed(), pending.person, pending.row.seq)
 }
 
 fn over() -> Problem {
@@ -40,12 +44,16 @@ impl Supervisor {
         let until = Instant::now() + wait;
         loop {
             let changed = self.store.changed(Topic::AnyPending);
-            let waiting = paging.page(self.store.awaiting_review(desk, paging).await?, |pending| {
-                (pending.row.due_millis.unwrap_or(0).cast_signed(), pending.person, pending.row.seq)
-            });
-            let mut page = Page { items: Vec::new(), next: waiting.next };
+            let waiting = paging.page(self.store.awaiting_review(desk, paging).await?, place_of);
+            let (mut page, mut bytes) = (Page { items: Vec::new(), next: waiting.next }, 0);
             for pending in &waiting.items {
-                page.items.extend(self.review_of(desk, pending).await?);
+                let review = self.review_of(desk, pending).await?;
+                bytes += serde_json::to_vec(&review).map_err(anyhow::Error::from)?.len();
+                page.items.extend(review);
+                if bytes > PAGE_BYTES {
+                    page.next = Some(cursor(&place_of(pending)));
+                    break;
+                }
             }
             let has_any = !page.items.is_empty() || page.next.is_some();
             if has_any || !self.wait_for(changed, until).await {

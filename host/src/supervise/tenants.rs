@@ -76,7 +76,10 @@ impl Supervisor {
     pub async fn remove_tenant(&self, tenant: &Tenant, by: &Author) -> Result<()> {
         let mut edit = self.store.edit_catalog().await?;
         if !edit.delete_tenant(tenant.id).await? {
-            return Err(Problem::conflict("this tenant still has accounts or bindings").into());
+            return Err(Problem::conflict(
+                "this tenant still has accounts, components or bindings",
+            )
+            .into());
         }
         self.commit_edit(edit, tenant_change(by, "tenant.removed", tenant)).await
     }

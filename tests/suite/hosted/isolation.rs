@@ -52,6 +52,7 @@ const TABLE: &[(&str, &[Who])] = &[
     ("GET /api/person-servers", OPERATOR),
     (r#"POST /api/person-servers with {"issuer":"https://$unique.example"}"#, OPERATOR),
     ("DELETE /api/person-servers?issuer=$spare_server", OPERATOR),
+    ("GET /metrics", OPERATOR),
     ("GET /api/server", OPERATOR),
     (r#"PATCH /api/server with {"open_to_all":false}"#, OPERATOR),
 
@@ -76,6 +77,8 @@ const TABLE: &[(&str, &[Who])] = &[
     ("GET /api/journal?tenant=$acme shows $sdi", THEIRS),
     ("GET /api/journal?person=$person", THEIRS),
     ("GET /api/decisions/$sdi", THEIRS),
+    ("GET /api/decisions/$sdi/exchange", THEIRS),
+    ("GET /api/decisions/$sdi/exchange?person=$person", THEIRS),
     ("GET /api/missions shows $mission", THEIRS),
     ("GET /api/missions?person=$person", THEIRS),
     ("GET /api/people/$person/missions/$mission", THEIRS),

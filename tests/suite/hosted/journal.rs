@@ -57,6 +57,24 @@ async fn each_filter_finds_its_entries() {
     );
 }
 
+#[tokio::test]
+async fn large_missions_and_reviews_make_short_pages() {
+    let server = setup().start().await;
+    let (operator, person, text) =
+        (User::operator(&server), server.person().await, "x".repeat(400_000));
+    for _ in 0..13 {
+        server.notify(&person.approved(&json!({ "description": text })).0).await;
+        assert_eq!(
+            server.send(&person.permission("Sign", json!({ "text": text }))).await.status(),
+            202
+        );
+    }
+    for list in ["/api/missions", "/api/reviews"] {
+        let (items, pages) = operator.all(list, 200).await;
+        assert_eq!((items.len(), pages), (13, 2), "{list}");
+    }
+}
+
 fn totals(outcomes: &Value) -> [u64; 4] {
     let buckets = outcomes["buckets"].as_array().unwrap();
     ["allow", "ask", "deny", "fault"]

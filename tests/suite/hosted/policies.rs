@@ -157,7 +157,7 @@ async fn hostile_uploads_are_refused_and_decisions_go_on() {
     for (wasm, cause) in [
         (Vec::new(), "not WebAssembly"),
         (b"#!/bin/sh\n".to_vec(), "not WebAssembly"),
-        (rules_wasm()[..5000].to_vec(), "is not"),
+        (rules_wasm()[..5000].to_vec(), "not a policy"),
         (wat("(module)"), "does not export"),
         (wat(r#"(module (import "wasi_snapshot_preview1" "fd_write" (func)))"#), "not a policy"),
         (wat(r#"(component (import "clock" (func)))"#), "may import only"),

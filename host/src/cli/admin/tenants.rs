@@ -39,7 +39,7 @@ pub enum Tenant {
         #[arg(long, value_name = "BOOL")]
         own_policies: Option<bool>,
     },
-    /// Remove a tenant that has no accounts and no bindings
+    /// Remove a tenant that has no accounts, components or bindings
     Remove { id: i64 },
 }
 

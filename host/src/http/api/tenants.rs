@@ -124,7 +124,7 @@ async fn update_tenant(
     ))
 }
 
-/// Remove a tenant that has no accounts and no bindings
+/// Remove a tenant that has no accounts, components or bindings
 #[utoipa::path(delete, path = "/api/tenants/{id}", tag = "tenants", params(("id" = i64, Path)),
     responses((status = NO_CONTENT)))]
 async fn remove_tenant(State(app): State<Arc<App>>, caller: Caller, Path(id): Path<i64>) -> Done {
