@@ -8,6 +8,7 @@
 )]
 
 mod authoring;
+mod backtest;
 mod cluster;
 mod commands;
 mod deciding;

@@ -11,6 +11,7 @@ use url::{Host, Url};
 
 use super::terminal::{inert_lines, say};
 use super::{ConfigFile, local};
+use crate::config::Config;
 use crate::{files, tls};
 
 const TOKEN_VARIABLE: &str = "STEWARD_TOKEN";
@@ -45,29 +46,19 @@ pub struct Api {
 impl Target {
     pub fn connect(&self) -> Result<Api> {
         let from_file = self.token_file.as_deref().map(files::read_text).transpose()?;
-        let (http, base, token) = match (&self.server, &self.config) {
-            (Some(server), None) => {
-                let token = from_file.or_else(|| std::env::var(TOKEN_VARIABLE).ok());
-                let token = token.with_context(|| {
-                    format!("`--server` needs a token, in `{TOKEN_VARIABLE}` or `--token-file`")
-                })?;
-                let (base, mut builder) =
-                    (remote_url(server)?, tls::client(self.ca_file.as_deref())?);
-                if is_loopback(&base) {
-                    builder = builder.no_proxy();
-                }
-                (builder.build()?, base, token)
-            }
-            (_, path) => {
-                let path = path.clone().unwrap_or_else(|| "steward.toml".into());
-                let config = ConfigFile { path }.load()?;
-                let (http, base) = local::reach(&config)?;
-                let token =
-                    from_file.map_or_else(|| files::read_text(&config.admin_token_file()), Ok)?;
-                (http, base.parse()?, token)
-            }
+        let (Some(server), None) = (&self.server, &self.config) else {
+            let path = self.config.clone().unwrap_or_else(|| "steward.toml".into());
+            return Api::local(&ConfigFile { path }.load()?, from_file);
         };
-        Ok(Api { http, base, token: token.trim().to_owned() })
+        let token = from_file.or_else(|| std::env::var(TOKEN_VARIABLE).ok());
+        let token = token.with_context(|| {
+            format!("`--server` needs a token, in `{TOKEN_VARIABLE}` or `--token-file`")
+        })?;
+        let (base, mut builder) = (remote_url(server)?, tls::client(self.ca_file.as_deref())?);
+        if is_loopback(&base) {
+            builder = builder.no_proxy();
+        }
+        Ok(Api { http: builder.build()?, base, token: token.trim().to_owned() })
     }
 }
 
@@ -90,6 +81,13 @@ fn remote_url(server: &str) -> Result<Url> {
 }
 
 impl Api {
+    /// The server on this machine; as its operator, unless there is a `token`.
+    pub fn local(config: &Config, token: Option<String>) -> Result<Self> {
+        let (http, base) = local::reach(config)?;
+        let token = token.map_or_else(|| files::read_text(&config.admin_token_file()), Ok)?;
+        Ok(Self { http, base: base.parse()?, token: token.trim().to_owned() })
+    }
+
     /// A request to `/api/` and these segments, each of which is escaped.
     pub fn request(&self, method: Method, segments: &[&str]) -> RequestBuilder {
         let mut url = self.base.clone();

@@ -2,6 +2,7 @@
 
 mod admin;
 mod backup;
+mod bench;
 mod client;
 mod completions;
 mod confirm;
@@ -68,6 +69,8 @@ enum Command {
     Backup(backup::Backup),
     /// Print the completions for a shell
     Completions(completions::Completions),
+    /// Measure servers of its own on loopback, with signed requests
+    Bench(bench::Bench),
     /// Administer a running server: tenants, accounts, people, policies and the journal
     Admin(admin::Admin),
     #[command(name = sandbox::COMPILE_COMMAND, hide = true)]
@@ -128,6 +131,7 @@ impl Command {
             Self::Key(key) => key.run(),
             Self::Backup(backup) => backup.run().await,
             Self::Completions(completions) => completions.run(),
+            Self::Bench(bench) => bench.run().await,
             Self::Compile { .. } => anyhow::bail!("the compiler runs without a runtime"),
         }
     }

@@ -16,6 +16,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use serde_json::json;
 
+pub use api::BacktestRequest;
 pub use listener::{Listener, Peer, bind};
 
 use crate::config::Config;

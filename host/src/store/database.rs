@@ -19,6 +19,9 @@ use super::postgres::{self, in_time};
 
 pub(super) const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
 const SQLITE_READERS: u32 = 4;
+const WRITER_CACHE_KIB: usize = 32 << 10;
+/// A page that many commits change is copied once for each checkpoint; but commits wait for it.
+const CHECKPOINT_PAGES: usize = 4000;
 /// Room for a multi-row statement of each batch size, beside the fixed ones.
 pub(super) const CACHED_STATEMENTS: usize = 256;
 
@@ -183,14 +186,22 @@ impl Pool {
             .busy_timeout(ACQUIRE_TIMEOUT)
             .statement_cache_capacity(CACHED_STATEMENTS)
             .disable_statement_logging();
-        let pool = |connections| {
+        let writing = (options.clone())
+            // An insert of many rows keeps a journal of its own, which would spill to a file.
+            .pragma("temp_store", "MEMORY")
+            .pragma("cache_size", format!("-{WRITER_CACHE_KIB}"))
+            .pragma("wal_autocheckpoint", CHECKPOINT_PAGES.to_string());
+        let pool = |connections, options| {
             SqlitePoolOptions::new()
                 .max_connections(connections)
                 .acquire_timeout(ACQUIRE_TIMEOUT)
                 .test_before_acquire(false)
-                .connect_with(options.clone())
+                .connect_with(options)
         };
-        Ok((Self::Sqlite(pool(1).await?), Self::Sqlite(pool(SQLITE_READERS).await?)))
+        Ok((
+            Self::Sqlite(pool(1, writing).await?),
+            Self::Sqlite(pool(SQLITE_READERS, options).await?),
+        ))
     }
 
     pub async fn postgres(url: &str) -> Result<(Self, Self)> {

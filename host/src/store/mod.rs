@@ -10,6 +10,7 @@ mod credentials;
 mod database;
 mod directory;
 mod erase;
+mod history;
 mod journal;
 mod keys;
 mod listing;

@@ -25,7 +25,8 @@ pub(super) struct Fold {
 
 #[derive(Clone, Debug)]
 pub(super) struct Stuck {
-    /// When that entry was recorded.
+    /// That entry, and when it was recorded.
+    pub seq: i64,
     pub at: Timestamp,
     pub fault: Fault,
 }
@@ -100,6 +101,7 @@ impl Seat {
                     observed.seq, usage.log
                 );
                 fold.stuck = Some(Arc::new(Stuck {
+                    seq: observed.seq,
                     at: observed.at,
                     fault: Fault { wall_clock: fault.wall_clock, ..Fault::new(cause) },
                 }));

@@ -3,6 +3,7 @@
 
 mod acts;
 mod background;
+mod backtest;
 mod bindings;
 mod catalog;
 mod components;
@@ -41,6 +42,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use acts::{Deferral, Reply};
+pub use backtest::{Backtest, BacktestEvent, ChangeKind, Difference, Totals};
 pub use bindings::{BindingSpec, CONFIGURATION};
 pub use catalog::Admission;
 pub use components::Owner;

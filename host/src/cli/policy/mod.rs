@@ -1,5 +1,6 @@
 //! `steward policy`: a file for each subcommand.
 
+mod backtest;
 mod bench;
 mod build;
 mod engine;
@@ -30,6 +31,8 @@ pub enum Policy {
     Test(test::Test),
     /// Upload a policy to a running server, and have it serve
     Push(push::Push),
+    /// Show what a policy would have decided over a running server's journal
+    Backtest(backtest::Backtest),
 }
 
 impl Policy {
@@ -41,6 +44,7 @@ impl Policy {
             Self::Run(run) => run.run().await,
             Self::Bench(bench) => bench.run().await,
             Self::Push(push) => push.run().await,
+            Self::Backtest(backtest) => backtest.run().await,
             Self::Test(test) => test.run().await,
         }
     }

@@ -30,7 +30,7 @@ pub struct Proposal {
     #[command(flatten)]
     policy: PolicyArgs,
     #[command(flatten)]
-    scope: ScopeArg,
+    pub scope: ScopeArg,
     /// The binding [default: the decider]
     #[arg(long)]
     name: Option<String>,

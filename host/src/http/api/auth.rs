@@ -89,7 +89,11 @@ async fn by_token(app: &App, parts: &Parts, authorization: &str) -> Result<Calle
     let caller = app.supervisor.accounts().authenticate(CredentialKind::Token, token).await?;
     let caller = caller.ok_or_else(|| Problem::unauthorized("this token is not valid"))?;
     let admitting = admitting_scopes(&parts.method, parts.uri.path());
-    if !caller.scopes.iter().any(|scope| *scope == TokenScope::Admin || admitting.contains(scope)) {
+    let has = |scope: &TokenScope| caller.scopes.contains(scope);
+    // A backtest runs a policy, and shows what is in the journal.
+    let lacks_read =
+        parts.uri.path().split('/').nth(4) == Some("backtests") && !has(&TokenScope::Read);
+    if !has(&TokenScope::Admin) && (lacks_read || !admitting.iter().any(has)) {
         return Err(Problem::forbidden("this token's scopes do not cover this request").into());
     }
     Ok(caller)

@@ -3,6 +3,7 @@
 mod accounts;
 mod attempts;
 mod auth;
+mod backtests;
 mod connects;
 mod extract;
 mod journal;
@@ -28,6 +29,8 @@ use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa::{OpenApi, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 
+pub use backtests::BacktestRequest;
+
 use super::{App, Failure};
 use crate::keyed_lock::KeyedLock;
 use crate::protocol::{JSON, PROBLEM_JSON};
@@ -44,6 +47,8 @@ pub(super) struct Guards {
     pub attempts: attempts::Attempts,
     /// Held while a share's component or settings are read and checked.
     checking: KeyedLock<Share>,
+    /// Each share has a few numbered places for backtests.
+    backtests: KeyedLock<(Share, usize)>,
     provider: session::KnownProvider,
 }
 
@@ -67,6 +72,7 @@ pub(super) fn routes(app: &App) -> Router<Arc<App>> {
     let (router, document) = Routes::with_openapi(Document::openapi())
         .merge(session::routes())
         .merge(accounts::routes())
+        .merge(backtests::routes())
         .merge(connects::routes())
         .merge(journal::routes())
         .merge(operations::routes())

@@ -34,9 +34,9 @@ pub fn routes() -> Routes {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
-struct ScopePath {
+pub(super) struct ScopePath {
     /// `operator`, `tenant:ID` or `person:ID`.
-    scope: String,
+    pub scope: String,
 }
 
 /// The scope, if its policies are the caller's to see and change.

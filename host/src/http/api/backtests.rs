@@ -1,0 +1,123 @@
+//! Backtests. Each is one streamed response, so no node keeps anything once its reader has gone.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{FromRequestParts, Request, State};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::Routes;
+use super::extract::{Path, read_json};
+use super::policies::{ScopePath, owner, turn_to_check};
+use crate::accounts::Caller;
+use crate::http::{App, Failure};
+use crate::policy::Timestamp;
+use crate::protocol::Problem;
+use crate::supervise::{Backtest, BacktestEvent, Candidate};
+
+const JSON_LINES: &str = "application/x-ndjson";
+const AT_ONCE_PER_SHARE: usize = 2;
+const DEFAULT_LISTED: u64 = 100;
+const BUFFERED_EVENTS: usize = 16;
+/// A backtest that follows outlives the check at its start, so its caller is checked again.
+const RECHECK_CALLER: Duration = Duration::from_secs(2);
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(run_backtest))
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BacktestRequest {
+    /// The binding whose place the candidate takes. It comes with `candidate`.
+    pub name: Option<String>,
+    /// Without one, each decision is replayed with the revisions that made it.
+    pub candidate: Option<Candidate>,
+    /// Only acts from this time on. A candidate with state still folds what went before.
+    pub since: Option<Timestamp>,
+    /// How many differences of each kind to list, by default 100. All are counted.
+    pub listed: Option<u64>,
+    /// Go on with new acts as they are decided, until the connection is closed.
+    #[serde(default)]
+    pub follow: bool,
+}
+
+/// Run a candidate over the journal, changing nothing
+///
+/// The answer has one JSON object on each line. It is whole only if a `finished` line arrives.
+#[utoipa::path(post, path = "/api/scopes/{scope}/backtests", tag = "policies", params(ScopePath),
+    request_body = BacktestRequest,
+    responses((status = OK, body = BacktestEvent, content_type = "application/x-ndjson")))]
+async fn run_backtest(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Path(ScopePath { scope }): Path<ScopePath>,
+    parts: Parts,
+    request: Request,
+) -> Result<Response, Failure> {
+    let owner = owner(&app, &caller, &scope).await?;
+    let turn = turn_to_check(&app, &owner).await?;
+    let asked: BacktestRequest = read_json(request, app.config.limits.request_bytes).await?;
+    let mut places = (0..AT_ONCE_PER_SHARE).map(|number| (owner.share(), number));
+    let place = places.find(|place| app.guards.backtests.queued(place) == 0);
+    let place = place.ok_or_else(|| {
+        Problem::rate_limited(format!("{AT_ONCE_PER_SHARE} backtests are running already"), 5)
+    })?;
+    let candidate = match (&asked.name, &asked.candidate) {
+        (Some(name), Some(candidate)) => {
+            Some(app.supervisor.check_contender(&owner, name, candidate).await?)
+        }
+        (None, None) => None,
+        _ => return Err(Problem::invalid("give both `name` and `candidate`, or neither").into()),
+    };
+    drop(turn);
+    let backtest = Backtest {
+        scope: owner.scope,
+        share: owner.share(),
+        candidate,
+        since: asked.since.unwrap_or(0),
+        listed: asked.listed.unwrap_or(DEFAULT_LISTED),
+        follow: asked.follow,
+    };
+
+    let (sender, mut events) = mpsc::channel(BUFFERED_EVENTS);
+    tokio::spawn(async move {
+        let _place = app.guards.backtests.lock(place).await;
+        tokio::select! {
+            () = app.supervisor.backtest(backtest, sender.clone()) => {}
+            Failure(problem) = loss_of_access(&app, parts, &scope) => {
+                // Nobody may be reading any more.
+                let _ = sender.send(BacktestEvent::Failed(problem.detail)).await;
+            }
+        }
+    });
+    let line = |event| serde_json::to_string(&event).map(|json| json + "\n");
+    let lines = futures_util::stream::poll_fn(move |context| {
+        events.poll_recv(context).map(|event| event.map(line))
+    });
+    // The second header keeps nginx from holding the lines back.
+    Ok((
+        [(CONTENT_TYPE.as_str(), JSON_LINES), ("x-accel-buffering", "no")],
+        Body::from_stream(lines),
+    )
+        .into_response())
+}
+
+async fn loss_of_access(app: &Arc<App>, mut parts: Parts, scope: &str) -> Failure {
+    loop {
+        tokio::time::sleep(RECHECK_CALLER).await;
+        let checked = async {
+            Ok(owner(app, &Caller::from_request_parts(&mut parts, app).await?, scope).await?)
+        };
+        if let Err(failure) = checked.await {
+            return failure;
+        }
+    }
+}
