@@ -37,3 +37,29 @@ pub fn random_token() -> String {
 pub fn random_id() -> i64 {
     i64::from_le_bytes(random_bytes()) & ((1 << 53) - 1)
 }
+
+/// One line, in which controls and the characters that reorder or hide text are spelt out.
+/// The spelling is JSON's, so JSON on one line stays the same JSON.
+pub fn inert(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '\n' => shown.push_str("\\n"),
+            _ if is_active(character) => {
+                for unit in character.encode_utf16(&mut [0; 2]) {
+                    shown.push_str(&format!("\\u{unit:04x}"));
+                }
+            }
+            _ => shown.push(character),
+        }
+    }
+    shown
+}
+
+fn is_active(character: char) -> bool {
+    character.is_control()
+        || matches!(
+            character,
+            '\u{061c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}'
+        )
+}

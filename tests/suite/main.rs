@@ -11,6 +11,7 @@ mod authoring;
 mod backtest;
 mod cluster;
 mod commands;
+mod confirm_page;
 mod deciding;
 mod faults;
 pub mod harness;

@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+pub use crate::encoding::inert;
+
 /// Like `println!`, but a failed write, such as to a closed pipe, is returned as an error.
 macro_rules! say {
     () => { $crate::cli::terminal::write_line(format_args!(""))? };
@@ -24,35 +26,9 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
         .is_some_and(|OutputError(cause)| cause.kind() == std::io::ErrorKind::BrokenPipe)
 }
 
-/// One line, in which controls and the characters that reorder or hide text are spelt out.
-/// The spelling is JSON's, so JSON on one line stays the same JSON.
-pub fn inert(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '\n' => shown.push_str("\\n"),
-            _ if is_active(character) => {
-                for unit in character.encode_utf16(&mut [0; 2]) {
-                    shown.push_str(&format!("\\u{unit:04x}"));
-                }
-            }
-            _ => shown.push(character),
-        }
-    }
-    shown
-}
-
 /// For text whose line breaks are ours, such as indented JSON.
 pub fn inert_lines(text: &str) -> String {
     text.lines().map(inert).collect::<Vec<_>>().join("\n")
-}
-
-fn is_active(character: char) -> bool {
-    character.is_control()
-        || matches!(
-            character,
-            '\u{061c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}'
-        )
 }
 
 #[cfg(test)]

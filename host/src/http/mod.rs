@@ -1,6 +1,8 @@
 //! The one port: the person server's routes, the admin API and the console.
 
 mod api;
+mod confirm;
+mod console;
 mod failure;
 mod listener;
 mod person_server;
@@ -63,6 +65,7 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/healthz", get(health))
         .merge(person_server::routes())
         .merge(api::routes(&app))
+        .merge(console::routes())
         .fallback(async || Failure::from(Problem::not_found("no such route")))
         .method_not_allowed_fallback(async |method: Method| {
             let problem = Problem::invalid(format!("this route does not take `{method}`"));

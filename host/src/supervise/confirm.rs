@@ -38,11 +38,9 @@ impl Supervisor {
         let has_expired = self.clock.seconds() >= confirmation.expires_at;
         let is_back =
             |secret: &&str| confirmation.visit == Some(sha256_base64url(secret.as_bytes()));
-        if secrets.iter().any(is_back) {
+        let is_too_late = has_expired && confirmation.state == ConfirmationState::Open;
+        if is_too_late || secrets.iter().any(is_back) {
             return Ok(Visit { confirmation, has_expired, new_secret: None });
-        }
-        if has_expired && confirmation.state == ConfirmationState::Open {
-            return Err(expired().into());
         }
         let secret = random_token();
         if !self.store.consume_code(&confirmation.id, &sha256_base64url(secret.as_bytes())).await? {

@@ -2,6 +2,8 @@
 
 mod story;
 
+use std::path::Path;
+
 use anyhow::Result;
 use clap::Args;
 
@@ -14,7 +16,11 @@ use crate::config::Config;
 use crate::http;
 
 #[derive(Args)]
-pub struct Demo {}
+pub struct Demo {
+    /// Leave the server running afterwards, and print a link that signs in to its console
+    #[arg(long)]
+    keep: bool,
+}
 
 impl Demo {
     pub async fn run(self) -> Result<()> {
@@ -31,11 +37,27 @@ impl Demo {
         let running = Running::start(config, socket).await?;
 
         let client = test_person_server(&running.app.config, &config_file).await?;
+        let play = async {
+            story::play(client).await?;
+            if self.keep { keep(&running, &config_file).await } else { Ok(()) }
+        };
         let played = tokio::select! {
-            played = story::play(client) => played,
+            played = play => played,
             () = stop => Ok(()),
         };
         running.stop().await?;
         played
     }
+}
+
+/// Never ends, unless it fails.
+async fn keep(running: &Running, config_file: &Path) -> Result<()> {
+    let accounts = running.app.supervisor.accounts();
+    let link = accounts.invite_operator("Demo operator", &running.app.config.issuer).await?;
+    say!();
+    say!("To add an act: steward try WebSearch --config {}", config_file.display());
+    say!("The server runs until Ctrl-C, which deletes its data. This link signs in once:");
+    say!();
+    say!("  {link}");
+    std::future::pending().await
 }

@@ -20,6 +20,8 @@ pub enum Cookie {
     Session,
     /// A sign-in at the OpenID provider that is under way.
     Flow,
+    /// The codes that this browser has used at the confirmation page.
+    Visits,
 }
 
 fn is_secure(app: &App) -> bool {
@@ -33,6 +35,7 @@ impl Cookie {
         match self {
             Self::Session => format!("{prefix}steward_session"),
             Self::Flow => format!("{prefix}steward_sign_in"),
+            Self::Visits => format!("{prefix}steward_visits"),
         }
     }
 

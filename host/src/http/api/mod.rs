@@ -29,6 +29,8 @@ use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa::{OpenApi, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 
+pub(super) use attempts::Client;
+pub(super) use auth::Cookie;
 pub use backtests::BacktestRequest;
 
 use super::{App, Failure};

@@ -1,0 +1,53 @@
+// Starts the console: the sign-in page, or the shell.
+
+/** @import {Content} from "./dom.js" */
+/** @import {SignInOptions} from "./types.js" */
+import { get, sessionEvents } from "./api.js";
+import { fill, h } from "./dom.js";
+import { action } from "./forms.js";
+import { loadSession } from "./session.js";
+import { brand, drawPage, leavePage, shell } from "./shell.js";
+import { signIn } from "./sign-in.js";
+import { notice } from "./widgets.js";
+import { cause } from "./words.js";
+
+const INVITATION = "#invitation=";
+const root = /** @type {HTMLElement} */ (document.getElementById("console"));
+
+const closeDialogs = () => document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
+
+/** @type {(serverName: string, title: string, ...content: Content[]) => void} */
+function drawGate(serverName, title, ...content) {
+  leavePage();
+  closeDialogs();
+  document.title = title;
+  const card = h("section", { class: "card stack" }, h("h1", {}, title), ...content);
+  fill(root, h("main", { class: "gate" }, brand(serverName), card));
+}
+
+/** @param {Content} [reason] Why the person has to sign in again. */
+async function start(reason) {
+  try {
+    /** @type {SignInOptions} */
+    const options = await get("/sign-in");
+    const invitation = location.hash.startsWith(INVITATION) ? location.hash.slice(INVITATION.length) : null;
+    // The secret stays out of the history, and out of the address that the provider returns to.
+    if (invitation !== null) history.replaceState(null, "", location.pathname);
+    if (invitation || !(await loadSession())) {
+      const ways = signIn(options, invitation, () => location.reload());
+      return drawGate(options.name, invitation ? "You are invited" : "Sign in", reason, ways);
+    }
+    fill(root, shell(options.name));
+    await drawPage();
+  } catch (error) {
+    const retry = action("Try again", () => start());
+    drawGate("Steward", "Something went wrong", notice("bad", cause(error)), retry);
+  }
+}
+
+addEventListener("hashchange", closeDialogs);
+addEventListener("hashchange", () =>
+  document.querySelector(".shell") && !location.hash.startsWith(INVITATION) ? drawPage() : start(),
+);
+sessionEvents.addEventListener("ended", () => start(notice("info", "Your session is over.")));
+start();

@@ -1,0 +1,91 @@
+// Accounts and their invitations.
+
+/** @import {Account, Tenant, Visit} from "../types.js" */
+import { call } from "../api.js";
+import { h } from "../dom.js";
+import { action, dialog, field, input, removal, select, showSecret } from "../forms.js";
+import { paged, sheet, table } from "../lists.js";
+import { isOperator, me, tenantName, tenants } from "../session.js";
+import { badge, chips, empty, heading, row } from "../widgets.js";
+import { date, label } from "../words.js";
+
+/** @param {Account} account */
+async function invite({ id, name }) {
+  /** @type {{url: string, expires_at: number}} */
+  const { url, expires_at } = await call("POST", `/accounts/${id}/invitations`);
+  const advice = `Send it to ${name} yourself. It signs in once, until ${date(expires_at)}, and replaces any earlier link.`;
+  showSecret("Invitation link", advice, url);
+}
+
+/** @type {(account: Account | null, known: Tenant[], reload: () => void) => void} */
+function edit(account, known, reload) {
+  const mayBeOperator = isOperator() && !account?.tenant;
+  const roles = ["person", "reviewer", "tenant_admin", ...(mayBeOperator ? ["operator"] : [])];
+  const name = input({ required: true, value: account?.name });
+  const role = select(
+    roles.map((role) => [role, label(role)]),
+    account?.role,
+  );
+  const tenant = select([
+    ["", "None"],
+    ...known.map((one) => /** @type {[string, string]} */ ([String(one.id), tenantName(one)])),
+  ]);
+  const queues = input({ value: account?.queues.join(", ") });
+  const tenantField = field("Tenant", tenant, "It reaches nothing outside its tenant. This cannot be changed later.");
+  const queuesField = field("Queues", queues, "The queues that it reviews, with commas between them.");
+  const fit = () => {
+    tenantField.hidden = account !== null || !isOperator() || role.value === "operator";
+    queuesField.hidden = role.value !== "reviewer";
+  };
+  role.addEventListener("change", fit);
+  fit();
+
+  const submit = async () => {
+    const listed = queuesField.hidden ? [] : queues.value.split(",").map((queue) => queue.trim());
+    const body = { name: name.value.trim(), role: role.value, queues: listed.filter(Boolean) };
+    if (account) {
+      await call("PATCH", `/accounts/${account.id}`, { body });
+    } else {
+      const within = (!tenantField.hidden && Number(tenant.value)) || null;
+      await invite(await call("POST", "/accounts", { body: { ...body, tenant: within } }));
+    }
+    reload();
+  };
+  const body = [field("Name", name), field("Role", role), tenantField, queuesField];
+  dialog({
+    title: account ? "Edit the account" : "Add an account",
+    body,
+    verb: account ? "Save" : "Add and invite",
+    submit,
+  });
+}
+
+/** @param {Visit} visit */
+export async function accounts({ reload }) {
+  const known = await tenants();
+  const remove = (/** @type {string} */ route) => () => call("DELETE", `/accounts/${route}`);
+  const [signedOut, removed] = [
+    "Its sessions and its invitation end. Its API tokens go on working.",
+    "Its sessions and API tokens end. The people who are linked to it stay.",
+  ];
+  const list = table({
+    Name: (/** @type {Account} */ { id, name, oidc }) =>
+      row(h("strong", {}, name), id === me.account.id && badge("you"), oidc && badge("oidc", "OpenID")),
+    Role: ({ role, queues }) => row(label(role), chips(queues)),
+    Tenant: ({ tenant }) => known.find(({ id }) => id === tenant)?.name,
+    Actions: (account) =>
+      row(
+        action("Invite", () => invite(account), "small"),
+        action("Edit", () => edit(account, known, reload), "small"),
+        account.id !== me.account.id && [
+          removal("Sign out", account.name, signedOut, remove(`${account.id}/sessions`), reload),
+          removal("Remove", account.name, removed, remove(`${account.id}`), reload),
+        ],
+      ),
+  });
+  const add = action("Add an account", () => edit(null, known, reload), "primary");
+  return [
+    heading("Accounts", "Who can sign in, and in which role.", add),
+    sheet(await paged("/accounts", {}, list, empty("No accounts", "Add one to get its invitation link."))),
+  ];
+}

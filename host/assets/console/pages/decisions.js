@@ -1,0 +1,77 @@
+// The searchable timeline, and one decision as a page.
+
+/** @import {Visit} from "../types.js" */
+import { ApiError } from "../api.js";
+import { h } from "../dom.js";
+import { action, field, filters, input, select } from "../forms.js";
+import { sheet } from "../lists.js";
+import { peopleChoices } from "../session.js";
+import { explain, timeline } from "../timeline.js";
+import { code, empty, heading, linkButton } from "../widgets.js";
+import { label } from "../words.js";
+
+const VERDICTS = ["allow", "ask", "deny", "clarify", "review", "wait", "abandoned", "fault"];
+const ACTS = ["permission", "auth_token", "person_token", "proposal", "update", "completion"];
+
+/** @type {(names: string[]) => [string, string][]} */
+const labelled = (names) => names.map((name) => [name, label(name)]);
+
+/** @type {(day: string | undefined, daysLater: number) => number | null} */
+function midnight(day, daysLater) {
+  if (!day) return null;
+  const start = new Date(`${day}T00:00`);
+  return Math.max(0, start.setDate(start.getDate() + daysLater) / 1000);
+}
+
+/** @param {Visit} visit */
+export async function decisions({ query, reload }) {
+  const { find = "", verdict, show, person, from, until } = Object.fromEntries(query);
+  const none =
+    query.size > 0
+      ? empty("Nothing matches", "Try a wider search.", linkButton("#/decisions", "Clear the search"))
+      : empty("No decisions yet", [
+          "Acts show up here once a person server puts them. ",
+          code("steward try"),
+          " sends one.",
+        ]);
+  const search = {
+    person,
+    agent: find,
+    verdict: verdict === "fault" ? null : verdict,
+    fault: verdict === "fault" || null,
+    name: show === "all" ? null : show,
+    acts: show ? null : true,
+    since: midnight(from, 0),
+    until: midnight(until, 1),
+  };
+  const byId = () =>
+    explain(find, null).catch((error) => {
+      if (error instanceof ApiError && error.status === 404) return null;
+      throw error;
+    });
+  const [people, found] = await Promise.all([peopleChoices(person ?? null), find && byId()]);
+  const hint = "An agent, or a decision id";
+  return [
+    heading("Decisions", "Every act, the newest first, with the reasons for its answer.", action("Refresh", reload)),
+    filters(
+      "/decisions",
+      field("Find", input({ type: "search", name: "find", value: find, placeholder: hint })),
+      field("Verdict", select([["", "Any"], ...labelled(VERDICTS)], verdict, "verdict")),
+      field("Show", select([["", "All acts"], ["all", "Acts and events"], ...labelled(ACTS)], show, "show")),
+      (people.length > 1 || !!person) && field("Person", select([["", "Everybody"], ...people], person, "person")),
+      field("From", input({ type: "date", name: "from", value: from })),
+      field("To", input({ type: "date", name: "until", value: until })),
+      h("button", {}, "Search"),
+    ),
+    found || (await timeline(search, none)),
+  ];
+}
+
+/** @param {Visit} visit */
+export async function decision({ parts: [sdi = ""], query }) {
+  const explained = await explain(sdi, Number(query.get("person")) || null);
+  return [
+    heading("Decision", "What was asked, what each policy said, and how it ended."),
+    explained.length > 0 ? explained : sheet(empty("Not here", "This person has no act with this id.")),
+  ];
+}

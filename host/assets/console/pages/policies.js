@@ -1,0 +1,121 @@
+// A scope's bindings, revisions and components.
+
+/** @import {Account, Component, Person, RevisionSummary, Visit} from "../types.js" */
+import { all, call, get, path } from "../api.js";
+import { h } from "../dom.js";
+import { action, dialog, field, filters, removal, select, toast } from "../forms.js";
+import { paged, table } from "../lists.js";
+import { homeScope, isAdmin, isOperator, me, ownPeople, tenantName, tenants } from "../session.js";
+import { badge, code, empty, heading, linkButton, row, section, time, to } from "../widgets.js";
+import { label, size } from "../words.js";
+
+/** @param {RevisionSummary} revision */
+export const componentName = ({ component, component_name }) => component_name ?? component.slice(0, 12);
+
+/**
+ * The scopes that the account may choose among, and `chosen`.
+ * @param {string} chosen
+ */
+export async function scopeChoices(chosen) {
+  /** @type {Map<string, string>} */
+  const choices = new Map(isOperator() ? [["operator", "The whole server"]] : []);
+  const addPerson = (/** @type {Person} */ { id, subject }) => choices.set(`person:${id}`, `Person ${subject}`);
+  for (const tenant of isAdmin() ? await tenants() : [])
+    choices.set(`tenant:${tenant.id}`, `Tenant ${tenantName(tenant)}`);
+  ownPeople.filter(({ own_policies }) => own_policies).forEach(addPerson);
+  const [kind, id = ""] = chosen.split(":");
+  if (kind === "person" && !choices.has(chosen)) addPerson(await get(path`/people/${id}`));
+  return choices;
+}
+
+/** @type {(scope: string, bound: RevisionSummary[], reload: () => void) => HTMLElement} */
+function serving(scope, bound, reload) {
+  const list = table({
+    Name: (/** @type {RevisionSummary} */ { name, id }) => [h("strong", {}, name), h("small", {}, `Revision ${id}`)],
+    Role: ({ role }) => badge(role),
+    Component: (revision) => code(componentName(revision)),
+    "On a fault": ({ on_fault }) => label(on_fault),
+    Actions: ({ id, name, role }) => {
+      const unbind = () => call("DELETE", path`/scopes/${scope}/bindings/${name}`);
+      return row(
+        linkButton(to("/policies/edit", { scope, revision: id }), "Edit", "small"),
+        (scope !== "operator" || role !== "decider") &&
+          removal("Unbind", name, "It stops serving at once. Its revisions are kept.", unbind, reload),
+      );
+    },
+  });
+  bound.forEach(list.add);
+  const none = empty("No policy of its own", "The tenant's policy decides, or else the whole server's.");
+  return section("Serving now", bound.length > 0 ? list.element : none);
+}
+
+/** @type {(scope: string, reload: () => void) => Promise<HTMLElement>} */
+async function revisions(scope, reload) {
+  /** @type {Account[]} */
+  const accounts = isAdmin() ? await all("/accounts") : [me.account];
+  const authors = new Map(accounts.map(({ id, name }) => [`account:${id}`, name]));
+  const rollBack = (/** @type {RevisionSummary} */ { id, name }) => {
+    const submit = async () => {
+      await call("POST", path`/scopes/${scope}/bindings/${name}/rollback`, { body: { revision: id } });
+      toast(`Rolled back to revision ${id}.`);
+      reload();
+    };
+    const body = "A new revision with its component and settings starts to serve at once.";
+    dialog({ title: `Roll ${name} back to revision ${id}?`, body, verb: "Roll back", submit });
+  };
+  const list = table({
+    Revision: (/** @type {RevisionSummary} */ { id, name, serving }) =>
+      row(h("strong", {}, id), h("span", {}, name), serving && badge("serving")),
+    Component: (revision) => code(componentName(revision)),
+    By: ({ created_by }) => authors.get(created_by) ?? label(created_by),
+    When: ({ created_at }) => time(created_at),
+    Actions: (revision) =>
+      !revision.serving &&
+      row(
+        linkButton(to("/policies/edit", { scope, revision: revision.id }), "Open", "small"),
+        action("Roll back", () => rollBack(revision), "small"),
+      ),
+  });
+  const none = empty("No revisions", "Each change is kept here, so that it can be undone.");
+  return section("History", await paged(path`/scopes/${scope}/revisions`, {}, list, none));
+}
+
+/** @type {(scope: string, reload: () => void) => Promise<HTMLElement>} */
+async function components(scope, reload) {
+  const route = path`/scopes/${scope}/components`;
+  const effect = "Decisions that it made can no longer be run again.";
+  const list = table({
+    Name: (/** @type {Component} */ { name }) => h("strong", {}, name ?? "Unnamed"),
+    "SHA-256": ({ digest }) => h("code", { title: digest }, digest.slice(0, 12)),
+    Size: ({ bytes }) => size(bytes),
+    Stored: ({ created_at }) => time(created_at),
+    Actions: ({ digest }) =>
+      removal("Remove", "this component", effect, () => call("DELETE", `${route}/${digest}`), reload),
+  });
+  const none = empty("No uploads", "Upload a WebAssembly policy while you edit or add one.");
+  return section("Components", await paged(route, {}, list, none));
+}
+
+/** @param {Visit} visit */
+export async function policies({ query, reload }) {
+  const scope = query.get("scope") ?? homeScope() ?? "";
+  const [choices, bound, history, stored] = await Promise.all([
+    scopeChoices(scope),
+    /** @type {Promise<RevisionSummary[]>} */ (all(path`/scopes/${scope}/bindings`)),
+    revisions(scope, reload),
+    components(scope, reload),
+  ]);
+  const add = (/** @type {string} */ role) => to("/policies/edit", { scope, role });
+  return [
+    heading(
+      "Policies",
+      "One policy decides for each person. Guardrails run beside it, and can only restrict.",
+      choices.size > 1 && filters("/policies", field("Scope", select([...choices], scope, "scope"))),
+      !scope.startsWith("person:") && linkButton(add("guardrail"), "Add a guardrail"),
+      !bound.some(({ role }) => role === "decider") && linkButton(add("decider"), "Add a policy", "primary"),
+    ),
+    serving(scope, bound, reload),
+    history,
+    stored,
+  ];
+}

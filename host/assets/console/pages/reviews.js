@@ -1,0 +1,84 @@
+// The acts that wait for this account's review. The list keeps itself current.
+
+/** @import {Page, Review, Visit} from "../types.js" */
+import { call, path } from "../api.js";
+import { fill, h } from "../dom.js";
+import { actFacts, actTitle } from "../explanation.js";
+import { action, field, input, toast } from "../forms.js";
+import { sheet } from "../lists.js";
+import { isAdmin } from "../session.js";
+import { badge, empty, heading, notice, quiet, row, time } from "../widgets.js";
+import { cause, label } from "../words.js";
+
+const WAIT_SECONDS = 25;
+/** The server holds a request only while the queue is empty. */
+const PAUSE_MILLIS = 3000;
+
+/** @type {(review: Review, answered: () => void) => HTMLElement} */
+function card({ id, queue, note, due_at, act }, answered) {
+  const words = input();
+  const answer = async (/** @type {string} */ answer) => {
+    await call("POST", path`/reviews/${id}`, { body: { answer, note: words.value || null } });
+    toast(answer === "allow" ? "Approved." : "Refused.");
+    answered();
+  };
+  return h(
+    "article",
+    { class: "card stack" },
+    h(
+      "header",
+      {},
+      row(h("h2", {}, actTitle(act)), badge("review", queue)),
+      quiet(label(act.kind), " · due ", time(due_at)),
+    ),
+    note && h("blockquote", { class: "prose" }, note),
+    actFacts(act, isAdmin()),
+    field("Note", words, "Optional. The policy sees it, and the journal keeps it."),
+    row(
+      action("Refuse", () => answer("deny")),
+      action("Approve", () => answer("allow"), "primary"),
+    ),
+  );
+}
+
+/** @param {Visit} visit */
+export async function reviews({ signal }) {
+  const title = heading("Reviews", "Acts that a policy holds for a second opinion, the soonest due first.");
+  const [list, status] = [h("div", { class: "stack" }), h("div")];
+  const none = sheet(empty("Nothing to review", "New reviews show up here by themselves. Your own acts never do."));
+  /** @type {Map<string, HTMLElement>} */
+  const cards = new Map();
+  const answeredHere = new Set();
+  const showIfNone = () => fill(status, list.querySelector("article:not([inert])") ? null : none);
+
+  /** Cards stay where they are, so that a note is not lost and a click does not land on another. */
+  async function read(wait = 0) {
+    /** @type {Page<Review>} */
+    const { items } = await call("GET", "/reviews", { query: { wait }, signal });
+    for (const [id, element] of cards) element.inert = !items.some((review) => review.id === id);
+    for (const review of items.filter(({ id }) => !cards.has(id) && !answeredHere.has(id))) {
+      const element = card(review, () => {
+        answeredHere.add(review.id);
+        cards.delete(review.id);
+        element.remove();
+        showIfNone();
+        title.querySelector("h1")?.focus({ preventScroll: true });
+      });
+      cards.set(review.id, list.appendChild(element));
+    }
+    showIfNone();
+  }
+
+  async function watch() {
+    while (!signal.aborted) {
+      await new Promise((resume) => setTimeout(resume, PAUSE_MILLIS));
+      await read(status.contains(none) ? WAIT_SECONDS : 0).catch((error) =>
+        fill(status, notice("warn", cause(error), ". Trying again…")),
+      );
+    }
+  }
+
+  await read();
+  watch();
+  return [title, list, status];
+}

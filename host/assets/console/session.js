@@ -1,0 +1,50 @@
+// Who is signed in, and what their role reaches. The server enforces it; this only hides the rest.
+
+/** @import {Me, Page, Person, Tenant} from "./types.js" */
+import { all, get, whoAmI } from "./api.js";
+
+/** @type {Me} */
+export let me;
+/** The people who are linked to an account that administers nothing. @type {Person[]} */
+export let ownPeople = [];
+
+export const isOperator = () => me.role === "operator";
+export const isAdmin = () => isOperator() || me.role === "tenant_admin";
+
+/** False if nobody is signed in. */
+export async function loadSession() {
+  const found = await whoAmI();
+  if (!found) return false;
+  me = found;
+  ownPeople = isAdmin() ? [] : await all("/people");
+  return true;
+}
+
+/**
+ * As many people as a menu can hold, and the chosen one. The rest are reached from their own page.
+ * @param {string | null} chosen
+ * @returns {Promise<[string, string][]>}
+ */
+export async function peopleChoices(chosen) {
+  /** @type {Page<Person>} */
+  const { items } = await get("/people", { limit: 200 });
+  if (chosen && !items.some(({ id }) => String(id) === chosen)) items.push(await get(`/people/${Number(chosen)}`));
+  const isAmbiguous = new Set(items.map(({ issuer }) => issuer)).size > 1;
+  return items.map(({ id, subject, issuer }) => [
+    String(id),
+    isAmbiguous ? `${subject} at ${new URL(issuer).host}` : subject,
+  ]);
+}
+
+/** @returns {Promise<Tenant[]>} */
+export const tenants = () => all("/tenants");
+
+/** @param {Tenant} tenant */
+export const tenantName = ({ name, issuer }) => `${name} at ${new URL(issuer).host}`;
+
+/** The scope whose policies the account most likely means, if it has any. */
+export function homeScope() {
+  if (isAdmin()) return me.tenant ? `tenant:${me.tenant.id}` : "operator";
+  const person = ownPeople.find(({ own_policies }) => own_policies);
+  return person ? `person:${person.id}` : null;
+}
