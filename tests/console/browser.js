@@ -13,12 +13,15 @@ const PATIENCE_MILLIS = 120_000;
 export const launch = () => chromium.launch({ executablePath: process.env.CHROMIUM || undefined });
 
 /** A tab with cookies of its own. `offences` lists errors, CSP violations and requests to other origins. */
-export async function newTab(browser, origin, options) {
+export async function newTab(browser, origin, { alsoVisits, ...options } = {}) {
   const context = await browser.newContext({ viewport: DESKTOP, locale: "en-US", timezoneId: "UTC", ...options });
   context.setDefaultTimeout(PATIENCE_MILLIS);
   const [page, offences] = [await context.newPage(), []];
   page.on("pageerror", (error) => offences.push(error.stack));
-  page.on("request", (request) => new URL(request.url()).origin === origin || offences.push(request.url()));
+  page.on(
+    "request",
+    (request) => [origin, alsoVisits].includes(new URL(request.url()).origin) || offences.push(request.url()),
+  );
   page.on("dialog", (dialog) => {
     if (dialog.type() !== "beforeunload") offences.push(`dialog: ${dialog.message()}`);
     return dialog.accept();

@@ -124,7 +124,7 @@ test("hostile text is inert on every page, which fits a desktop and a phone", as
 });
 
 test("the browser refuses markup from strings, and a change without the CSRF token fails", async () => {
-  const tab = await signedIn({ name: "Careful", role: "operator" });
+  const tab = await signedIn({ name: "Careful", role: "operator" }, { alsoVisits: site.psUrl });
   const outcome = await tab.page.evaluate(async () => {
     const init = { method: "PATCH", headers: { "content-type": "application/json" }, body: '{"open_to_all":true}' };
     const { status } = await fetch("/api/server", init);
@@ -147,7 +147,7 @@ test("the browser refuses markup from strings, and a change without the CSRF tok
   }, `${site.url}/api/accounts/${tab.id}/invitations`);
   assert.equal((await posted).status(), 403);
   assert.equal((await site.api("GET", "/server")).open_to_all, false);
-  await tab.page.context().close();
+  await tab.close();
 });
 
 test("the timeline is searched and explained by keyboard alone", async () => {
@@ -268,10 +268,15 @@ test("a reviewer on a phone sees an act arrive, and approves it", async () => {
   await tab.close();
   await operator.open(`/decisions/${deferred.sdi}`);
   await operator.see("Within the budget.");
+  const [proof] = await Promise.all([operator.page.waitForEvent("download"), operator.follow("Download the proof")]);
+  assert.ok(readFileSync(await proof.path(), "utf8").includes(deferred.sdi));
 });
 
 test("a person signs in to confirm a connect, goes back to their person server, and later erases themselves", async () => {
-  const [tab, newcomer] = [await newTab(browser, site.url, { viewport: PHONE }), site.person("newcomer")];
+  const [tab, newcomer] = [
+    await newTab(browser, site.url, { viewport: PHONE, alsoVisits: site.psUrl }),
+    site.person("newcomer"),
+  ];
   const { code, location } = await newcomer.connect();
   const callback = `${site.psUrl}/done`;
   await tab.page.goto(`${site.url}/confirm?${new URLSearchParams({ code, callback })}`);
@@ -286,7 +291,6 @@ test("a person signs in to confirm a connect, goes back to their person server, 
   assert.equal((await site.put(location)).httpStatus, 200);
   await tab.page.goto(site.url);
   await tab.drawn();
-  tab.offences.splice(0, Infinity, ...tab.offences.filter((url) => !url.startsWith(site.psUrl)));
 
   await newcomer.answer(await newcomer.act("Print"), "allow", { apply: "always" });
   assert.equal((await newcomer.act("Print")).decision, "allow");
@@ -307,6 +311,33 @@ test("a person signs in to confirm a connect, goes back to their person server, 
   await tab.page.keyboard.type("erase\n");
   await tab.see("Erased.");
   assert.equal(await newcomer.id(), undefined);
+  await tab.close();
+});
+
+test("the OpenID provider signs an invited account in, and later leads back to the confirmation page", async () => {
+  const tab = await newTab(browser, site.url, { alsoVisits: site.providerUrl });
+  // The provider's own form asks for a web font.
+  await tab.page.route(
+    (url) => url.hostname !== "127.0.0.1",
+    (route) => route.abort(),
+  );
+  await tab.page.goto((await site.invite({ name: "Federated", role: "person" })).link);
+  await tab.press("Accept, and from now on sign in with Example ID");
+  await tab.page.locator("[name=login]").fill("federated");
+  await tab.page.locator("[name=password]").fill("any");
+  await tab.press("Sign-in");
+  await tab.press("Continue");
+  await tab.drawn();
+  tab.offences.splice(0, Infinity, ...tab.offences.filter((offence) => !offence.startsWith("https://fonts.")));
+  await tab.press("Sign out");
+  await tab.see("Invitation link");
+
+  const { code, location } = await site.person("federated").connect();
+  await tab.page.goto(`${site.url}/confirm?code=${code}`);
+  await tab.press("Sign in with Example ID");
+  await tab.press("Connect");
+  await tab.page.getByRole("heading", { name: "Connected" }).waitFor();
+  assert.equal((await site.put(location)).httpStatus, 200);
   await tab.close();
 });
 

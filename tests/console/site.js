@@ -8,14 +8,17 @@ import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
 
 import { fetch as signedFetch } from "@hellocoop/httpsig";
 
 export const AGENT = "aauth:assistant@agent.example";
 
-/** Runs the binary until it prints a line that matches. */
-export async function steward(args, ready, cwd) {
-  const child = spawn(process.env.STEWARD_TEST_BINARY, args, { cwd });
+export const steward = (args, ready, cwd) => start(process.env.STEWARD_TEST_BINARY, args, ready, cwd);
+
+/** Resolves when the program prints a line that matches. */
+async function start(program, args, ready, cwd) {
+  const child = spawn(program, args, { cwd });
   const ended = once(child, "exit");
   process.on("exit", () => child.kill());
   const printed = [];
@@ -23,7 +26,7 @@ export async function steward(args, ready, cwd) {
     for (const input of [child.stdout, child.stderr]) {
       createInterface({ input }).on("line", (line) => (ready.test(line) ? resolve(line) : printed.push(line)));
     }
-    ended.then(() => reject(new Error(`steward ended:\n${printed.join("\n")}`)), reject);
+    ended.then(() => reject(new Error(`${program} ended:\n${printed.join("\n")}`)), reject);
   });
   const stop = async () => {
     child.kill();
@@ -42,6 +45,8 @@ export async function startSite(rules, personServerName) {
   const dir = mkdtempSync(join(tmpdir(), "steward-console-"));
   // The issuer names the port, so one is found first.
   const [ps, { server: placeholder, url }] = [await listen(), await listen()];
+  const script = fileURLToPath(new URL("../oidc-provider.js", import.meta.url));
+  const provider = await start(process.execPath, [script, `${url}/api/session/oidc/callback`, "secret"], /^http:/);
   placeholder.close();
   const pair = generateKeyPairSync("ed25519");
   const jwk = (key) => ({ ...key.export({ format: "jwk" }), alg: "Ed25519", kid: "key" });
@@ -60,6 +65,10 @@ export async function startSite(rules, personServerName) {
      [policy]
      component = "builtin:rules"
      settings = "rules.toml"
+     [oidc]
+     issuer = "${provider.line}"
+     client_id = "public"
+     name = "Example ID"
      [limits]
      call_milliseconds = 60000`,
   );
@@ -119,10 +128,10 @@ export async function startSite(rules, personServerName) {
   }
 
   async function stop() {
-    await running.stop();
+    await Promise.all([running.stop(), provider.stop()]);
     ps.server.close().closeAllConnections();
     rmSync(dir, { recursive: true });
   }
 
-  return { url, psUrl: ps.url, api, put, person, invite, stop };
+  return { url, psUrl: ps.url, providerUrl: provider.line, api, put, person, invite, stop };
 }

@@ -2,6 +2,7 @@
 
 /** @import {Content} from "./dom.js" */
 /** @import {Act, Explanation, Resolution, Round, Run, Step} from "./types.js" */
+import { path } from "./api.js";
 import { h } from "./dom.js";
 import { badge, block, code, facts, fold, link, quiet, row, shown, time, to, toMission } from "./widgets.js";
 import { count, json, label, number, size } from "./words.js";
@@ -105,6 +106,9 @@ function resolutionView({ at, answer, reason, remembered, supervisor_unavailable
 /** @param {Explanation} explanation */
 export function explanationView({ sdi, person, act, steps, resolution }) {
   const result = steps.at(-1)?.result;
+  const href = path`/api/decisions/${sdi}/exchange?person=${person}`;
+  const title = "The signed messages, which steward verify checks offline";
+  const proof = h("a", { class: "button small", href, title, download: "exchange.json" }, "Download the proof");
   return h(
     "article",
     { class: "card stack explanation" },
@@ -117,6 +121,11 @@ export function explanationView({ sdi, person, act, steps, resolution }) {
     act && actFacts(act, true),
     h("ol", { class: "story" }, steps.map(stepView), resolution && resolutionView(resolution, person)),
     act && Object.keys(act.tokens).length > 0 && fold("The forwarded tokens", block(json(act.tokens))),
-    h("small", {}, "Decision id ", code(sdi)),
+    h(
+      "footer",
+      { class: "row spread" },
+      h("small", {}, "Decision id ", code(sdi)),
+      steps.some(({ response }) => response) && proof,
+    ),
   );
 }

@@ -69,7 +69,7 @@ async function controls(scope, draft, revision, changed) {
     component: select([...known], draft.component),
     on_fault: select(Object.entries({ ask: "Ask the person", deny: "Deny" }), draft.on_fault),
     format: select(Object.entries({ toml: "TOML", json: "JSON", text: "Text, as for Cedar or Rego" }), draft.format),
-    text: textarea(draft.text, { class: "mono editor", rows: 20, wrap: "off" }),
+    text: textarea(draft.text, { class: "mono editor", rows: 15, wrap: "off" }),
   };
   const problem = h("div");
   // Spelling them out in the editor could change what the settings mean.
@@ -182,12 +182,13 @@ export async function policyEditor({ query, signal, reload }) {
   const title = revision ? `Edit ${revision.name}` : `Add a ${role === "decider" ? "policy" : "guardrail"}`;
   const lead = [scopes.get(scope), revision && ` · from revision ${revision.id}`];
   return [
-    heading(title, lead, discard, action("Activate", activate, "primary")),
+    heading(title, lead, discard),
     !revision &&
       role === "decider" &&
       notice("info", "It decides in place of the inherited policy, none of whose rules carry over."),
     suggestion,
     form,
-    section("Backtest", output, period, action("Run the backtest", test, "primary")),
+    section("Backtest", output, period, action("Run the backtest", test)),
+    h("div", { class: "row end" }, action("Activate", activate, "primary")),
   ];
 }

@@ -24,7 +24,7 @@ function card({ id, queue, note, due_at, act }, answered) {
   };
   return h(
     "article",
-    { class: "card stack" },
+    { class: "card stack", "data-due": due_at },
     h(
       "header",
       {},
@@ -44,18 +44,27 @@ function card({ id, queue, note, due_at, act }, answered) {
 /** @param {Visit} visit */
 export async function reviews({ signal }) {
   const title = heading("Reviews", "Acts that a policy holds for a second opinion, the soonest due first.");
-  const [list, status] = [h("div", { class: "stack" }), h("div")];
+  const [list, status] = [h("div", { class: "stack" }), h("div", { "aria-live": "polite" })];
   const none = sheet(empty("Nothing to review", "New reviews show up here by themselves. Your own acts never do."));
   /** @type {Map<string, HTMLElement>} */
   const cards = new Map();
+  // The second click of a double click would land on the card that has moved up.
+  list.addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), { capture: true });
   const answeredHere = new Set();
-  const showIfNone = () => fill(status, list.querySelector("article:not([inert])") ? null : none);
+  const showIfNone = () => {
+    if (list.querySelector("article:not([inert])")) fill(status);
+    else if (!status.contains(none)) fill(status, none);
+  };
 
   /** Cards stay where they are, so that a note is not lost and a click does not land on another. */
   async function read(wait = 0) {
     /** @type {Page<Review>} */
-    const { items } = await call("GET", "/reviews", { query: { wait }, signal });
-    for (const [id, element] of cards) element.inert = !items.some((review) => review.id === id);
+    const { items, next } = await call("GET", "/reviews", { query: { wait }, signal });
+    // A card that is due later than a full page may still be waiting.
+    const horizon = next === null ? Infinity : (items.at(-1)?.due_at ?? 0);
+    for (const [id, element] of cards) {
+      element.inert = Number(element.dataset.due) < horizon && !items.some((review) => review.id === id);
+    }
     for (const review of items.filter(({ id }) => !cards.has(id) && !answeredHere.has(id))) {
       const element = card(review, () => {
         answeredHere.add(review.id);

@@ -37,10 +37,10 @@ function add(reload) {
 export async function tenantsPage({ reload }) {
   /** @type {(id: number, member: string) => (isOn: boolean) => Promise<void>} */
   const save = (id, member) => (isOn) => call("PATCH", `/tenants/${id}`, { body: { [member]: isOn } });
-  const effect = "Its people's records stay. Its accounts and policies have to be removed first.";
+  const effect = "Its people's records stay. Its accounts, policies and components have to be removed first.";
   const list = table({
     Tenant: (/** @type {Tenant} */ { name, issuer }) => [h("strong", {}, name), h("small", {}, issuer)],
-    "Connect unconfirmed": ({ id, auto_connect }) =>
+    "Auto-connect": ({ id, auto_connect }) =>
       Object.assign(toggle(AUTO, auto_connect, save(id, "auto_connect")), { disabled: !isOperator() }),
     "Own policies": ({ id, own_policies }) => toggle(OWN, own_policies, save(id, "own_policies")),
     Actions: ({ id, name }) =>
