@@ -203,7 +203,7 @@ test("a usual answer becomes a rule, which is backtested, activated and rolled b
   await operator.press("Run the backtest");
   await operator.page.getByRole("alert").filter({ hasText: "thne" }).waitFor();
 
-  await settings.fill(rules.replace(/action = "Search"\nthen = "allow"/, 'action = "Search"\nthen = "deny"'));
+  await settings.fill(`${rules}\n[[rule]]\naction = "Search"\nthen = "deny"\n`);
   await operator.press("Run the backtest");
   await operator.see("Asks spared");
   assert.deepEqual(await operator.page.locator("h3").allTextContents(), ["Newly allowed (3)", "Newly denied (1)"]);
@@ -425,6 +425,7 @@ test("`demo --keep` prints a link to the story's data, and stops cleanly", async
     await tab.follow("Plan and book a two-week trip to Japan.");
     await tab.follow(/^Ask BookFlight/);
     await tab.see("Yes, until 24 hours before departure.");
+    assert.match(await tab.page.locator(".story").innerText(), /Is the fare refundable\?[^]*Yes, until[^]*allowed it/);
     await tab.close();
   } finally {
     assert.equal(await demo.stop(), 0);

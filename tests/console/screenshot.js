@@ -4,7 +4,7 @@ import { steward } from "./site.js";
 
 const demo = await steward(["demo", "--keep"], /#invitation=/);
 const [browser, link] = [await launch(), demo.line.trim()];
-const tab = await newTab(browser, new URL(link).origin, { viewport: { width: 1360, height: 940 } });
+const tab = await newTab(browser, new URL(link).origin, { viewport: { width: 1400, height: 1000 } });
 await tab.signIn(link);
 await tab.open("/decisions");
 await tab.follow(/^Ask BookFlight/);

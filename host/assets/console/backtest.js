@@ -4,7 +4,7 @@
 import { path, send } from "./api.js";
 import { fill, h } from "./dom.js";
 import { table } from "./lists.js";
-import { badge, empty, link, notice, row, tile, time, toDecision } from "./widgets.js";
+import { badge, empty, link, notice, phrase, row, tile, time, toDecision } from "./widgets.js";
 import { count, label, number } from "./words.js";
 
 /** In the order in which they deserve attention. @type {ChangeKind[]} */
@@ -43,11 +43,13 @@ function group(kind, total, listed) {
       row(badge(recorded), h("span", { class: "quiet" }, "to"), badge(candidate)),
       answer && h("small", {}, `The person ${answer === "allow" ? "allowed it" : "refused"}`),
     ],
-    Why: ({ run }) => h("span", { class: "prose" }, run.fault ?? run.why),
+    Why: ({ run }) => phrase(run.fault ?? run.why ?? ""),
   });
   listed.forEach(list.add);
+  const meaning =
+    kind === "widened" && h("small", {}, "Still allowed, but with more granted or with a round left out.");
   const more = total > listed.length && h("small", {}, `The first ${number(listed.length)} are listed.`);
-  return h("section", {}, h("h3", {}, `${label(kind)} (${number(total)})`), list.element, more);
+  return h("section", {}, h("h3", {}, `${label(kind)} (${number(total)})`), meaning, list.element, more);
 }
 
 /** @type {(totals: Totals, differences: Difference[]) => import("./dom.js").Content} */

@@ -4,7 +4,7 @@
 /** @import {Act, Explanation, Resolution, Round, Run, Step} from "./types.js" */
 import { path } from "./api.js";
 import { h } from "./dom.js";
-import { badge, block, code, facts, fold, link, quiet, row, shown, time, to, toMission } from "./widgets.js";
+import { badge, block, code, facts, fold, link, phrase, quiet, row, shown, time, to, toMission } from "./widgets.js";
 import { count, json, label, number, size } from "./words.js";
 
 /** @type {Record<string, string>} */
@@ -54,7 +54,7 @@ function runView({ binding, revision, verdict, terms, fault, why, log, fuel, mem
     { class: "run" },
     row(h("strong", {}, binding), badge(verdict), fault && badge("fault"), h("small", {}, `revision ${revision}`)),
     fault && h("p", { class: "prose failed" }, fault),
-    why && h("p", { class: "prose" }, why),
+    why && h("p", { class: "prose" }, phrase(why)),
     fold(`${number(fuel)} fuel, ${size(memory_bytes)}${log ? ", with a log" : ""}`, shown(terms), log && block(log)),
   );
 }
@@ -85,10 +85,12 @@ function roundView(round) {
 /** @param {Step} step */
 function stepView({ at, round, runs, result, basis, response }) {
   const title = (RESULTS[result] ?? label(result)) + (BASES[basis ?? ""] ?? "");
-  const words = response?.reason ?? response?.summary ?? response?.clarification;
+  const opening = runs.find(({ verdict }) => verdict === result)?.terms;
+  const said = response?.reason ?? response?.summary ?? opening?.question ?? opening?.note;
+  const words = typeof said === "string" && h("blockquote", { class: "prose" }, phrase(said));
   const scope = typeof response?.scope === "string" && quiet("Granted: ", code(response.scope));
   const signed = response && fold("The signed answer", block(json(response)));
-  return [round && roundView(round), moment(result, title, at, quote(words), scope, runs.map(runView), signed)];
+  return [round && roundView(round), moment(result, title, at, words, scope, runs.map(runView), signed)];
 }
 
 /** @type {(resolution: Resolution, person: number) => HTMLElement} */

@@ -6,7 +6,7 @@ import { get, path } from "./api.js";
 import { fill, h } from "./dom.js";
 import { explanationView } from "./explanation.js";
 import { paged, sheet } from "./lists.js";
-import { badge, loading, notice, time, toDecision } from "./widgets.js";
+import { badge, loading, notice, phrase, time, toDecision } from "./widgets.js";
 import { cause, date, label } from "./words.js";
 
 /** As in pages.css. On a narrower screen, an entry opens as a page of its own. */
@@ -36,7 +36,12 @@ function line({ name, target, verdict, basis, fault, message, answer, subject, a
         basis === "remembered" && badge("remembered"),
         fault && badge("fault"),
       ),
-      h("small", {}, h("span", {}, subject), (message ?? agent) && [" · ", h("span", {}, message ?? agent)]),
+      h(
+        "small",
+        {},
+        h("span", {}, subject),
+        (message ?? agent) && [" · ", message ? phrase(message) : h("span", {}, agent)],
+      ),
     ),
     time(at, { timeStyle: "short" }),
   ];

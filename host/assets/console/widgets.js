@@ -54,6 +54,15 @@ export const quiet = (...content) => h("p", { class: "quiet" }, ...content);
 /** @type {(text: string) => HTMLElement} */
 export const code = (text) => h("code", {}, text);
 
+/**
+ * A policy's words, with what it put in backticks as code. No other Markdown is read.
+ * @param {string} text
+ */
+export function phrase(text) {
+  const parts = text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? code(part) : part));
+  return h("span", {}, parts);
+}
+
 /** @type {(texts: string[]) => Content} */
 export const chips = (texts) => texts.length > 0 && row(texts.map(code));
 

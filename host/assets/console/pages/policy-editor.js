@@ -186,6 +186,8 @@ export async function policyEditor({ query, signal, reload }) {
     !revision &&
       role === "decider" &&
       notice("info", "It decides in place of the inherited policy, none of whose rules carry over."),
+    revision?.created_by === "configuration" &&
+      notice("info", "This comes from the server's files. A change made here serves until those files change."),
     suggestion,
     form,
     section("Backtest", output, period, action("Run the backtest", test)),

@@ -7,7 +7,7 @@ import { actFacts, actTitle } from "../explanation.js";
 import { action, field, input, toast } from "../forms.js";
 import { sheet } from "../lists.js";
 import { isAdmin } from "../session.js";
-import { badge, empty, heading, notice, quiet, row, time } from "../widgets.js";
+import { badge, empty, heading, notice, phrase, quiet, row, time } from "../widgets.js";
 import { cause, label } from "../words.js";
 
 const WAIT_SECONDS = 25;
@@ -31,7 +31,7 @@ function card({ id, queue, note, due_at, act }, answered) {
       row(h("h2", {}, actTitle(act)), badge("review", queue)),
       quiet(label(act.kind), " · due ", time(due_at)),
     ),
-    note && h("blockquote", { class: "prose" }, note),
+    note && h("blockquote", { class: "prose" }, phrase(note)),
     actFacts(act, isAdmin()),
     field("Note", words, "Optional. The policy sees it, and the journal keeps it."),
     row(
