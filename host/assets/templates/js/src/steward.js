@@ -72,7 +72,7 @@ export const ask = (summary, more) => ({
 
 const MAX_QUOTED = 300;
 
-/** Controls and default-ignorable code points. This engine's patterns have no Unicode classes. */
+/** Controls and default-ignorable code points. The Rust SDK spells out the same. */
 const INVISIBLE = [
   [0x0, 0x1f], [0x7f, 0x9f], [0xad, 0xad], [0x34f, 0x34f], [0x61c, 0x61c], [0x115f, 0x1160],
   [0x17b4, 0x17b5], [0x180b, 0x180f], [0x200b, 0x200f], [0x202a, 0x202e], [0x2060, 0x206f],
