@@ -77,7 +77,7 @@ pub struct Store {
     reader: Pool,
     commits: mpsc::UnboundedSender<writer::Job>,
     signals: Arc<Signals>,
-    /// Set by a commit that failed, and cleared by the next write that succeeds.
+    /// Set by a commit that failed, and cleared only by the probe: a smaller commit may fit.
     failing: Arc<AtomicBool>,
     listener: Option<AbortHandle>,
 }

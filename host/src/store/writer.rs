@@ -70,8 +70,8 @@ impl Writer {
                 batches.push(batch);
                 continue;
             }
-            if !matches!(outcome, Ok(false)) {
-                self.failing.store(outcome.is_err(), Ordering::Relaxed);
+            if outcome.is_err() {
+                self.failing.store(true, Ordering::Relaxed);
             }
             for job in batch {
                 // Nobody may be waiting any more; the commit stands all the same.

@@ -177,6 +177,10 @@ impl Load {
                 return None;
             }
         };
+        // A node that was frozen for this long rightly finds the signature too old.
+        if answer.status() == 401 && sent.elapsed() > Duration::from_secs(59) {
+            return None;
+        }
         let key = if job.kind == Kind::Event { "id" } else { "sdi" };
         self.history.lock().push(Seen {
             key: job.outgoing.body[key].as_str().unwrap().to_owned(),

@@ -177,8 +177,11 @@ async fn a_node_freezes_in_the_middle_of_a_commit() {
     let mut site = cluster().await;
     site.database_failed = true;
     let mut observer = site.connect_to_postgres().await;
-    let stuck = "SELECT 1 FROM pg_stat_activity WHERE state = 'idle in transaction'
-                 AND backend_xid IS NOT NULL AND state_change < now() - interval '200 ms'";
+    site.kill(0).await;
+    site.nodes[0].setup.database_url.as_mut().unwrap().push_str("?application_name=frozen");
+    site.revive(0).await;
+    let stuck = "SELECT 1 FROM pg_stat_activity WHERE application_name = 'frozen'
+                 AND state = 'idle in transaction' AND backend_xid IS NOT NULL";
     eventually("a node that is frozen with people locked", async || {
         site.nodes[0].process.signal(Signal::STOP);
         tokio::time::sleep(Duration::from_millis(300)).await;
@@ -190,6 +193,7 @@ async fn a_node_freezes_in_the_middle_of_a_commit() {
         found
     })
     .await;
+    site.pause(true);
     site.serves_everybody(1).await;
     site.nodes[0].process.signal(Signal::CONT);
     expect_recovery(&site).await;
