@@ -68,6 +68,9 @@ impl Verify {
             Some(decision) => say!("\nThe decision: {}", inert(&decision.body)),
             None => say!("\nThe file holds no decision."),
         }
+        if exchange.has_loose_replies() {
+            say!("\nNot proved: that the agent's replies belong to this act.");
+        }
         for (party, supplied, flag) in [
             (&exchange.person_server, &self.person_server_keys, "--person-server-keys"),
             (&exchange.supervisor, &self.supervisor_keys, "--supervisor-keys"),

@@ -40,6 +40,14 @@ impl SignedExchange {
         findings
     }
 
+    /// A reply names no `sdi`, so only a decision signed for its URL ties it to the act.
+    pub fn has_loose_replies(&self) -> bool {
+        let answered =
+            self.decision.as_ref().and_then(|decision| self.requests.get(decision.answers));
+        self.requests.iter().any(SignedRequest::is_at_pending_url)
+            && !answered.is_some_and(SignedRequest::is_at_pending_url)
+    }
+
     fn check_request(&self, request: &SignedRequest) -> Result<KeyUsed, String> {
         let (head, has_body) = (request.head(&self.supervisor.issuer), request.method == "POST");
         let mut claims = request_claims(&head, has_body, None).map_err(malformed)?;
@@ -51,7 +59,6 @@ impl SignedExchange {
         } else if !request.body.is_empty() {
             return Err("a body was added to it".into());
         }
-        // A reply names no `sdi`: only its URL ties it to the others.
         if !request.is_at_pending_url() {
             self.check_sdi(&request.body)?;
         } else if (self.requests.iter().find(|other| other.is_at_pending_url()))
@@ -69,7 +76,11 @@ impl SignedExchange {
     ) -> Result<KeyUsed, String> {
         let answered = self.requests.iter().zip(requests).nth(decision.answers);
         let (request, finding) = answered.ok_or("the request that it answers was removed")?;
-        if self.requests.first().is_some_and(SignedRequest::is_at_pending_url) {
+        if self
+            .requests
+            .first()
+            .is_some_and(|first| first.is_at_pending_url() || first.path == "/event")
+        {
             return Err("the act's own request was removed".into());
         }
         let response = decision.response();

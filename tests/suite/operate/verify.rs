@@ -99,6 +99,7 @@ async fn the_altered_part_is_named() {
             json!([exchange["requests"][0]]),
             "the decision: the request that it answers",
         ),
+        ("/requests/0", exchange["requests"][2].clone(), "the decision: the act's own request"),
         ("/requests", json!([]), "its requests were removed"),
     ];
     let edits = edits.map(|(at, from, to, expected)| (at, replaced(at, from, to), expected));
@@ -111,6 +112,16 @@ async fn the_altered_part_is_named() {
         );
     }
     assert_contains!(verify(&server, &json!({}), &[]).failed(), "is not an exported exchange");
+}
+
+#[tokio::test]
+async fn a_reply_that_no_decision_answers_is_not_vouched_for() {
+    let server = Setup::rules(RULES).start().await;
+    let act = server.person().await.permission("Read", json!({}));
+    server.send(&act).await;
+    let (mut exchange, other) = (export(&server, act.sdi()), questioned(&server).await);
+    exchange["requests"].as_array_mut().unwrap().push(other["requests"][1].clone());
+    assert_contains!(verify(&server, &exchange, &[]).ok(), "Not proved: that the agent's replies");
 }
 
 #[tokio::test]
