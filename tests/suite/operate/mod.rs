@@ -1,6 +1,7 @@
 //! What an operator does: watching, configuring, rotating keys, pruning and backing up.
 
 mod backup;
+mod compatibility;
 mod environment;
 mod keys;
 mod metrics;
