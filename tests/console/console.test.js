@@ -191,9 +191,33 @@ test("the timeline is searched and explained by keyboard alone", async () => {
   }
 });
 
+// Before the policy changes, since a new revision would open the waiting review anew.
+test("a reviewer on a phone sees an act arrive, and approves it", async () => {
+  const tab = await signedIn({ name: "Reviewer", role: "reviewer", queues: ["finance"] }, { viewport: PHONE });
+  assert.deepEqual(await menuOf(tab), ["Reviews", "Connect", "API tokens"]);
+  await tab.press("Refuse");
+  await tab.see("Nothing to review");
+  const deferred = await ada.act("Pay", { parameters: { amount: 1250 } });
+  await tab.see("1250");
+  await tab.field("Note").fill("Within the budget.");
+  await tab.press("Approve");
+  await tab.see("Nothing to review");
+  assert.equal((await site.put(deferred.location)).decision, "allow");
+  await tab.press("Menu");
+  await tab.follow("API tokens");
+  await tab.see("No tokens");
+  await tab.open("/accounts");
+  await tab.see("no such page for this account");
+  await tab.close();
+  await operator.open(`/decisions/${deferred.sdi}`);
+  await operator.see("Within the budget.");
+  const [proof] = await Promise.all([operator.page.waitForEvent("download"), operator.follow("Download the proof")]);
+  assert.ok(readFileSync(await proof.path(), "utf8").includes(deferred.sdi));
+});
+
 test("a usual answer becomes a rule, which is backtested, activated and rolled back", async () => {
   await operator.open("/overview");
-  assert.deepEqual(await operator.page.locator(".tile strong").allTextContents(), ["1", "8", "1", "0"]);
+  assert.deepEqual(await operator.page.locator(".tile strong").allTextContents(), ["2", "8", "2", "0"]);
   await operator.row("SendEmail").getByRole("button", { name: "Make it a rule" }).click();
   await operator.see("The rule is added at the end");
   await operator.see("invisible characters");
@@ -249,29 +273,6 @@ test("a tenant admin uploads a guardrail, and a file that is no component is ref
   await tab.close();
 });
 
-test("a reviewer on a phone sees an act arrive, and approves it", async () => {
-  const tab = await signedIn({ name: "Reviewer", role: "reviewer", queues: ["finance"] }, { viewport: PHONE });
-  assert.deepEqual(await menuOf(tab), ["Reviews", "Connect", "API tokens"]);
-  await tab.press("Refuse");
-  await tab.see("Nothing to review");
-  const deferred = await ada.act("Pay", { parameters: { amount: 1250 } });
-  await tab.see("1250");
-  await tab.field("Note").fill("Within the budget.");
-  await tab.press("Approve");
-  await tab.see("Nothing to review");
-  assert.equal((await site.put(deferred.location)).decision, "allow");
-  await tab.press("Menu");
-  await tab.follow("API tokens");
-  await tab.see("No tokens");
-  await tab.open("/accounts");
-  await tab.see("no such page for this account");
-  await tab.close();
-  await operator.open(`/decisions/${deferred.sdi}`);
-  await operator.see("Within the budget.");
-  const [proof] = await Promise.all([operator.page.waitForEvent("download"), operator.follow("Download the proof")]);
-  assert.ok(readFileSync(await proof.path(), "utf8").includes(deferred.sdi));
-});
-
 test("a person signs in to confirm a connect, goes back to their person server, and later erases themselves", async () => {
   const [tab, newcomer] = [
     await newTab(browser, site.url, { viewport: PHONE, alsoVisits: site.psUrl }),
@@ -321,12 +322,15 @@ test("the OpenID provider signs an invited account in, and later leads back to t
     (url) => url.hostname !== "127.0.0.1",
     (route) => route.abort(),
   );
-  await tab.page.goto((await site.invite({ name: "Federated", role: "person" })).link);
-  await tab.press("Accept, and from now on sign in with Example ID");
+  await tab.page.goto(site.url);
+  await tab.press("Sign in with Example ID");
   await tab.page.locator("[name=login]").fill("federated");
   await tab.page.locator("[name=password]").fill("any");
   await tab.press("Sign-in");
   await tab.press("Continue");
+  await tab.see("You have no account here");
+  await tab.page.goto((await site.invite({ name: "Federated", role: "person" })).link);
+  await tab.press("Accept, and from now on sign in with Example ID");
   await tab.drawn();
   tab.offences.splice(0, Infinity, ...tab.offences.filter((offence) => !offence.startsWith("https://fonts.")));
   await tab.press("Sign out");

@@ -12,6 +12,13 @@ import { notice } from "./widgets.js";
 import { cause } from "./words.js";
 
 const INVITATION = "#invitation=";
+/** Why a sign-in through the OpenID provider failed. The address holds no words, which a link could forge. */
+const REFUSALS = new Map([
+  ["#refused=401", "The sign-in was refused or took too long, or the invitation has been used."],
+  ["#refused=403", "You have no account here. Ask an administrator for an invitation."],
+  ["#refused=409", "That identity already signs in to another account."],
+  ["#refused=500", "The sign-in could not be completed. This server's log has the cause."],
+]);
 const root = /** @type {HTMLElement} */ (document.getElementById("console"));
 
 const closeDialogs = () => document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
@@ -31,11 +38,18 @@ async function start(reason) {
     /** @type {SignInOptions} */
     const options = await get("/sign-in");
     const invitation = location.hash.startsWith(INVITATION) ? location.hash.slice(INVITATION.length) : null;
+    const refusal = REFUSALS.get(location.hash);
     // The secret stays out of the history, and out of the address that the provider returns to.
-    if (invitation !== null) history.replaceState(null, "", location.pathname);
-    if (invitation || !(await loadSession())) {
+    if (invitation !== null || refusal) history.replaceState(null, "", location.pathname);
+    if (invitation || refusal || !(await loadSession())) {
       const ways = signIn(options, invitation, () => location.reload());
-      return drawGate(options.name, invitation ? "You are invited" : "Sign in", reason, ways);
+      return drawGate(
+        options.name,
+        invitation ? "You are invited" : "Sign in",
+        reason,
+        refusal && notice("bad", refusal),
+        ways,
+      );
     }
     fill(root, shell(options.name));
     await drawPage();

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::header::ACCEPT;
 use axum::http::{HeaderMap, StatusCode};
-use axum::response::{AppendHeaders, IntoResponse, Redirect};
+use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -225,15 +226,30 @@ async fn finish_oidc(
     State(app): State<Arc<App>>,
     headers: HeaderMap,
     Params(callback): Params<Callback>,
-) -> Result<impl IntoResponse, Failure> {
-    let flow = (Cookie::Flow.read(&app, &headers).and_then(from_base64url))
+) -> Response {
+    let accepted = headers.get(ACCEPT).and_then(|value| value.to_str().ok());
+    match admit_from_provider(&app, &headers, callback).await {
+        // A person is at this address, and the console words the refusal for them.
+        Err(Failure(problem)) if accepted.is_some_and(|types| types.contains("text/html")) => {
+            Redirect::to(&format!("{CONSOLE}#refused={}", problem.code.status())).into_response()
+        }
+        outcome => outcome.into_response(),
+    }
+}
+
+async fn admit_from_provider(
+    app: &App,
+    headers: &HeaderMap,
+    callback: Callback,
+) -> Result<Response, Failure> {
+    let flow = (Cookie::Flow.read(app, headers).and_then(from_base64url))
         .and_then(|json| serde_json::from_slice::<Flow>(&json).ok())
         .filter(|flow| callback.state.is_some_and(|state| is_same_secret(&state, &flow.state)))
         .filter(|flow| is_path(&flow.return_to))
         .ok_or_else(|| {
             Problem::unauthorized("this browser did not start this sign-in, or took too long")
         })?;
-    let (provider, metadata) = provider(&app).await?;
+    let (provider, metadata) = provider(app).await?;
     let is_ours = callback.iss.is_none_or(|issuer| issuer == provider.config.issuer);
     let Some(code) = callback.code.filter(|_| is_ours) else {
         let error = callback.error.unwrap_or_default();
@@ -250,6 +266,7 @@ async fn finish_oidc(
         accounts.admit(&identity, flow.invitation.as_deref(), provider.config.sign_up).await?;
     let secret = accounts.start_session(&account).await?;
     let cookies =
-        [Cookie::Session.set(&app, &secret, SESSION_SECONDS), Cookie::Flow.set(&app, "", 0)];
-    Ok((AppendHeaders(cookies), Redirect::to(&format!("{}{}", app.config.issuer, flow.return_to))))
+        [Cookie::Session.set(app, &secret, SESSION_SECONDS), Cookie::Flow.set(app, "", 0)];
+    let back = Redirect::to(&format!("{}{}", app.config.issuer, flow.return_to));
+    Ok((AppendHeaders(cookies), back).into_response())
 }
