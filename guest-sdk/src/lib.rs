@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 
 mod amount;
+#[cfg(all(target_arch = "wasm32", feature = "allocator"))]
+mod arena;
 mod book;
 mod decision;
 mod document;

@@ -90,7 +90,7 @@ async fn disturb(server: &Server, random: &mut fastrand::Rng, actor: &mut Actor)
 async fn a_long_random_history_comes_out_the_same() {
     let rate = "default = 'allow'\n[[rule]]\naction = 'Read'\nrate = { limit = 12, window = '1h' }\nthen = 'deny'";
     let mut server = Setup::rules(&stateful(300)).guardrail("rate", rate).start().await;
-    let mut people = vec![server.person().await, server.person().await, server.person().await];
+    let mut people = [server.person().await, server.person().await, server.person().await];
     let mut random = fastrand::Rng::with_seed(4);
     let mut rebound = Vec::new();
     for turn in 1..=600 {

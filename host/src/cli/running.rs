@@ -57,13 +57,14 @@ impl Running {
         let address = socket.local_addr()?;
         let listener = Listener { socket, tls, connections: config.limits.connections };
         let app = Arc::new(App::new(config, supervisor, admin_token.trim().to_owned())?);
+        // Before the first answer, so that whoever has had one finds the file.
+        files::write_private(&app.config.address_file(), address.to_string().as_bytes())?;
         app.supervisor.start_background_work();
         if let Some(retention) = app.config.retention {
             app.supervisor.start_pruning(retention.days);
         }
         let stop = CancellationToken::new();
         let serving = tokio::spawn(listener.serve(http::router(Arc::clone(&app)), stop.clone()));
-        files::write_private(&app.config.address_file(), address.to_string().as_bytes())?;
         Ok(Self { app, address, stop, serving })
     }
 

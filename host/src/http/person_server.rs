@@ -129,6 +129,9 @@ impl Exchange {
     async fn act(&self, submission: &Submission) -> Result<Response> {
         let supervisor = &self.app.supervisor;
         let reply = supervisor.submit(&self.request, submission).await?;
+        if let Reply::Decided(signed) = reply {
+            return Ok(signed.into_response());
+        }
         match Box::pin(self.hold(reply)).await {
             // Cancelled while it was held. Only the pending URL is gone; the act has its answer.
             Err(Error::Refused(Problem { code: Code::InvalidCode, .. })) => {

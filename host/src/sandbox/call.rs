@@ -6,7 +6,7 @@ use wasmtime::component::Component;
 use wasmtime::{ResourceLimiter, Store, Trap, bail};
 
 use super::engine::{CORE_INSTANCES, MEMORIES, TABLE_ELEMENTS, TABLES, TICK};
-use super::v0_1::{self, Policy, PolicyPre};
+use super::v0_1::Entry;
 use crate::limits::Limits;
 use crate::policy::{Decision, Fact, Request, Setup, State, StateEdit, Timestamp, cut};
 
@@ -17,7 +17,7 @@ const COPY_MARGIN_BYTES: usize = 1 << 20;
 /// A compiled, linked policy. Its calls block, so they belong on a guest thread.
 pub struct Program {
     digest: String,
-    entry: PolicyPre<Guest>,
+    entry: Entry,
     limits: Arc<Limits>,
 }
 
@@ -58,7 +58,7 @@ pub(super) struct Guest {
 }
 
 impl Program {
-    pub(super) fn new(digest: &str, entry: PolicyPre<Guest>, limits: Arc<Limits>) -> Self {
+    pub(super) fn new(digest: &str, entry: Entry, limits: Arc<Limits>) -> Self {
         Self { digest: digest.to_owned(), entry, limits }
     }
 
@@ -67,12 +67,12 @@ impl Program {
     }
 
     pub(super) fn component(&self) -> &Component {
-        self.entry.instance_pre().component()
+        self.entry.component()
     }
 
     pub fn configure(&self, settings: &str) -> Call<Setup> {
-        self.call(&mut State::default(), 0, None, |policy, store| {
-            let setup = v0_1::configure(policy, store, settings)?;
+        self.call(&mut State::default(), 0, None, |store| {
+            let setup = self.entry.configure(store, settings)?;
             Ok(setup.and_then(|setup| {
                 within(setup.prepared.len(), self.limits.prepared_bytes).map(|()| setup)
             }))
@@ -87,8 +87,8 @@ impl Program {
         owns: &dyn Fn(i64) -> bool,
         state: &mut State,
     ) -> Call<Decision> {
-        self.call(state, request.now, None, |policy, store| {
-            let decided = v0_1::decide(policy, store, prepared, request, owns)?;
+        self.call(state, request.now, None, |store| {
+            let decided = self.entry.decide(store, prepared, request, owns)?;
             Ok(decided.and_then(|(decision, size)| {
                 within(size, self.limits.result_bytes).map(|()| decision)
             }))
@@ -104,8 +104,8 @@ impl Program {
         state: &mut State,
     ) -> Call<()> {
         state.sweep(now);
-        self.call(state, now, Some(StateEdit::default()), |policy, store| {
-            v0_1::observe(policy, store, prepared, fact, owns)
+        self.call(state, now, Some(StateEdit::default()), |store| {
+            self.entry.observe(store, prepared, fact, owns)
         })
     }
 
@@ -114,7 +114,7 @@ impl Program {
         state: &mut State,
         now: Timestamp,
         edit: Option<StateEdit>,
-        export: impl FnOnce(&Policy, &mut Store<Guest>) -> wasmtime::Result<Result<T, String>>,
+        export: impl FnOnce(&mut Store<Guest>) -> wasmtime::Result<Result<T, String>>,
     ) -> Call<T> {
         let limits = &self.limits;
         let guest = Guest {
@@ -124,17 +124,14 @@ impl Program {
             edit,
             usage: Usage::default(),
         };
-        let mut store = Store::new(self.entry.engine(), guest);
+        let mut store = Store::new(self.component().engine(), guest);
         store.limiter(|guest| guest);
         // One more tick, since the first may come at once.
         store.set_epoch_deadline(limits.call_milliseconds.div_ceil(TICK.as_millis() as u64) + 1);
         let largest = limits.prepared_bytes.max(limits.result_bytes).max(limits.state_bytes);
         store.set_hostcall_fuel(largest.saturating_add(COPY_MARGIN_BYTES));
 
-        let returned = store
-            .set_fuel(limits.fuel)
-            .and_then(|()| self.entry.instantiate(&mut store))
-            .and_then(|policy| export(&policy, &mut store));
+        let returned = store.set_fuel(limits.fuel).and_then(|()| export(&mut store));
         let fuel = limits.fuel - store.get_fuel().unwrap_or(0);
         let guest = store.into_data();
         *state = guest.state;

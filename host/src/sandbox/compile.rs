@@ -70,6 +70,8 @@ impl Turn<'_> {
         let mut child = tokio::process::Command::new(executable)
             .args([COMPILE_COMMAND, &memory_bytes.to_string(), &seconds.to_string()])
             .env_clear()
+            // What the allocator reserved before the limit is set would not be held to it.
+            .env("MIMALLOC_ARENA_RESERVE", "32MiB")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

@@ -142,10 +142,9 @@ impl Sandbox {
             self.linker.instantiate_pre(&component).map_err(anyhow::Error::from).with_context(
                 || format!("a policy may import only `state` and `log` of `{INTERFACE}`"),
             )?;
-        let entry =
-            v0_1::PolicyPre::new(linked).map_err(anyhow::Error::from).with_context(|| {
-                format!("the component does not export `supervisor` of `{INTERFACE}`")
-            })?;
+        let entry = v0_1::Entry::new(linked).map_err(anyhow::Error::from).with_context(|| {
+            format!("the component does not export `supervisor` of `{INTERFACE}`")
+        })?;
         let program = Arc::new(Program::new(digest, entry, Arc::clone(&self.limits)));
         self.programs.insert(digest.to_owned(), Arc::clone(&program), code_size(&component));
         Ok(program)

@@ -19,9 +19,12 @@ use super::postgres::{self, in_time};
 
 pub(super) const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
 const SQLITE_READERS: u32 = 4;
-const WRITER_CACHE_KIB: usize = 32 << 10;
+/// SQLite walks the whole cache at most commits, so a larger one is slower.
+const WRITER_CACHE_KIB: usize = 4 << 10;
+/// A decision changes a page in each of two indexes, and its row is just over half of 4 KiB.
+const PAGE_BYTES: u32 = 2048;
 /// A page that many commits change is copied once for each checkpoint; but commits wait for it.
-const CHECKPOINT_PAGES: usize = 4000;
+const CHECKPOINT_PAGES: usize = 8000;
 /// Room for a multi-row statement of each batch size, beside the fixed ones.
 pub(super) const CACHED_STATEMENTS: usize = 256;
 
@@ -178,6 +181,7 @@ impl Pool {
     pub async fn sqlite(path: &Path) -> Result<(Self, Self)> {
         let options = SqliteConnectOptions::new()
             .filename(path)
+            .page_size(PAGE_BYTES)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
             .pragma("fullfsync", "ON")
@@ -309,6 +313,15 @@ impl Transaction {
         rows: &[&[Value]],
         after: &'static str,
     ) -> Result<u64> {
+        self.execute(self.query_of_rows(before, rows, after)).await
+    }
+
+    pub fn query_of_rows(
+        &self,
+        before: &'static str,
+        rows: &[&[Value]],
+        after: &'static str,
+    ) -> Query {
         let mut text = format!("{before} VALUES ");
         let mut values = Vec::new();
         for row in rows {
@@ -325,7 +338,7 @@ impl Transaction {
             text.push(')');
         }
         text.push_str(after);
-        self.execute(Query::new(AssertSqlSafe(text), values)).await
+        Query::new(AssertSqlSafe(text), values)
     }
 
     /// Runs several statements, written with PostgreSQL's type names.

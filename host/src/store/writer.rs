@@ -16,6 +16,10 @@ use crate::metrics::METRICS;
 const MAX_BATCH: usize = 64;
 const MAX_BATCH_BYTES: usize = 8 << 20;
 
+/// Follows the rows of [`Job::swap`].
+const SWAP_HOLDS: &str = ") AS swap WHERE people.id = swap.column1 AND people.head = swap.column2
+    AND swap.column5 = (SELECT generation FROM server)";
+
 pub(super) struct Job {
     pub person: i64,
     /// The person, the head as read, the new head, its time, and the generation.
@@ -66,8 +70,22 @@ impl Writer {
                 Err(error) => database_error(error).is_some(),
             };
             if refused && batch.len() > 1 {
-                batches.push(batch.split_off(batch.len() / 2));
-                batches.push(batch);
+                // Between nodes a moved head is the usual cause, and one query finds them all.
+                let current = match outcome {
+                    Ok(_) => self.still_current(&batch).await.ok(),
+                    Err(_) => None,
+                };
+                let is_stale = |job: &mut Job| {
+                    current.as_ref().is_some_and(|current| !current.contains(&job.person))
+                };
+                let before = batch.len();
+                for job in batch.extract_if(.., is_stale) {
+                    let _ = job.done.send(Err(CommitError::Conflict));
+                }
+                if batch.len() == before {
+                    batches.push(batch.split_off(before / 2));
+                }
+                batches.extend(Some(batch).filter(|batch| !batch.is_empty()));
                 continue;
             }
             if outcome.is_err() {
@@ -84,6 +102,14 @@ impl Writer {
         }
     }
 
+    /// The people whose swap would still succeed.
+    async fn still_current(&self, batch: &[Job]) -> Result<Vec<i64>> {
+        let mut transaction = self.pool.begin().await?;
+        let swaps: Vec<_> = batch.iter().map(|job| job.swap.as_slice()).collect();
+        let query = transaction.query_of_rows("SELECT id FROM people, (", &swaps, SWAP_HOLDS);
+        transaction.all(query, |row| row.get("id")).await
+    }
+
     /// False on a conflict, when nothing is written.
     async fn write(&self, batch: &[Job]) -> Result<bool> {
         let began = Instant::now();
@@ -92,8 +118,7 @@ impl Writer {
         let swapped = transaction.execute_rows(
             "UPDATE people SET head = swap.column3, head_at = swap.column4 FROM (",
             &swaps,
-            ") AS swap WHERE people.id = swap.column1 AND people.head = swap.column2
-               AND swap.column5 = (SELECT generation FROM server)",
+            SWAP_HOLDS,
         );
         if swapped.await? != batch.len() as u64 {
             return Ok(false);
