@@ -64,7 +64,8 @@ impl<K: Hash + Eq, V> Cache<K, V> {
         unwanted.iter().for_each(|key| drop(self.remove(key)));
     }
 
-    pub fn weight(&self) -> usize {
+    #[cfg(test)]
+    fn weight(&self) -> usize {
         self.inner.lock().weight
     }
 }

@@ -33,3 +33,9 @@ pub fn rfc3339(seconds: u64) -> String {
     let time = i64::try_from(seconds).ok().and_then(|s| jiff::Timestamp::from_second(s).ok());
     time.unwrap_or(jiff::Timestamp::MAX).to_string()
 }
+
+/// Seconds, from text such as `15m` or `1d 12h`.
+pub fn parse_period(text: &str) -> Option<u64> {
+    let span: jiff::Span = text.parse().ok()?;
+    span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.as_secs().try_into().ok()
+}

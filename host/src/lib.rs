@@ -1,30 +1,32 @@
 //! Steward, an AAuth supervision server. The `steward` command is its interface; this library
-//! is that command's insides and promises no stability.
+//! is that command's insides and promises no stability. A module is public only if the tests use
+//! it, so that the compiler finds dead code in the rest.
 
-pub mod accounts;
-pub mod cache;
+mod accounts;
+mod cache;
 pub mod cli;
 pub mod clock;
 pub mod config;
-pub mod discovery;
+mod discovery;
 pub mod encoding;
-pub mod environment;
-pub mod exchange;
+mod environment;
+mod error;
+mod exchange;
 pub mod files;
 pub mod http;
-pub mod journal;
-pub mod keyed_lock;
-pub mod limits;
-pub mod metrics;
+mod journal;
+mod keyed_lock;
+mod limits;
+mod metrics;
 #[cfg(test)]
 mod mutation;
 pub mod policy;
 pub mod protocol;
-pub mod rate;
+mod rate;
 pub mod sandbox;
-pub mod scenario;
+mod scenario;
 pub mod signature;
 pub mod simulator;
 pub mod store;
-pub mod supervise;
+mod supervise;
 pub mod tls;

@@ -174,6 +174,8 @@ async fn newly_allowed_acts_come_first_and_nothing_changes() {
     }
     let future = backtest(&server, &["--settings", "new.toml", "--since", "2200-01-01T00:00:00Z"]);
     assert_eq!(future["totals"]["acts"], 0);
+    let negative = server.run(&["policy", "backtest", "--replay", "--since", "7d ago"]);
+    assert_contains!(negative.failed(), "an age such as");
     let beside = backtest(
         &server,
         &["--settings", "new.toml", "--name", "extra", "--guardrail", "--since", "1d"],

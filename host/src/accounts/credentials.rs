@@ -7,12 +7,12 @@ use utoipa::ToSchema;
 use super::oidc::Identity;
 use super::{Accounts, Caller, NewAccount, account_change};
 use crate::encoding::{random_id, random_token, sha256_base64url};
+use crate::error::Result;
 use crate::policy::Timestamp;
 use crate::protocol::{Problem, check_name};
 use crate::store::{
     Account, AccountRole, Author, Credential, CredentialKind, Page, Paging, TokenScope,
 };
-use crate::supervise::Result;
 
 const DAY: u64 = 24 * 3600;
 const INVITATION_SECONDS: u64 = 7 * DAY;

@@ -13,12 +13,12 @@ pub use credentials::{Invitation, IssuedToken, NewToken, SESSION_SECONDS};
 
 use crate::clock::Clock;
 use crate::encoding::random_id;
+use crate::error::Result;
 use crate::protocol::{Problem, check_name};
 use crate::store::{
     Account, AccountRole, AdminChange, Author, ListedPerson, NewChange, Page, Paging, Scope, Store,
     Tenant,
 };
-use crate::supervise::Result;
 
 const MAX_QUEUES: usize = 64;
 

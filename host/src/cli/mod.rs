@@ -20,6 +20,7 @@ mod serve;
 mod terminal;
 mod try_act;
 mod verify;
+mod when;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-pub use egress::{Egress, Fetched};
+pub use egress::Egress;
 use schedule::{Schedule, freshness};
 
 use crate::policy::cut;

@@ -18,7 +18,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use serde_json::json;
 
-pub use api::BacktestRequest;
+pub(crate) use api::BacktestRequest;
 pub use listener::{Listener, Peer, bind};
 
 use crate::config::Config;
@@ -28,7 +28,7 @@ use crate::supervise::Supervisor;
 use failure::Failure;
 use verify::Intake;
 
-pub struct App {
+pub(crate) struct App {
     pub config: Config,
     pub supervisor: Arc<Supervisor>,
     pub egress: Egress,
@@ -58,7 +58,7 @@ impl App {
     }
 }
 
-pub fn router(app: Arc<App>) -> Router {
+pub(crate) fn router(app: Arc<App>) -> Router {
     Router::new()
         .route(&format!("/.well-known/{SUPERVISOR_DOCUMENT}"), get(metadata))
         .route(JWKS_PATH, get(jwks))

@@ -11,7 +11,7 @@ mod verdict;
 pub use check::{MAX_TEXT_BYTES, RoundsLeft, check};
 pub use combine::{Closing, Combined, Opinion, Ruling, combine};
 pub use fact::{Basis, Fact, FactKind, Outcome};
-pub use remembered::{Caller, Memory, Offer, Remembered, usual_offers};
+pub use remembered::{Memory, Offer, Remembered, usual_offers};
 pub use request::{
     Act, Answer, AuthToken, Budget, Mission, OwnedRound, Person, Request, Round, Terms, Token,
     Tool, rounds_shown_to,

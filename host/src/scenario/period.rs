@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::clock::parse_period;
 use crate::policy::Timestamp;
 
 /// Seconds, from a number or from text such as `15m` or `1d 12h`.
@@ -26,11 +27,10 @@ impl TryFrom<Value> for Period {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
-        let written = || {
-            let span: jiff::Span = value.as_str()?.parse().ok()?;
-            Some(span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.as_secs())
-        };
-        let seconds = value.as_i64().or_else(written).and_then(|seconds| seconds.try_into().ok());
+        let seconds = value
+            .as_u64()
+            .or_else(|| parse_period(value.as_str()?))
+            .and_then(|seconds| seconds.try_into().ok());
         seconds.map(Self).ok_or_else(|| format!("{value} is not a period such as 90 or \"15m\""))
     }
 }

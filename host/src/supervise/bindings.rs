@@ -11,7 +11,7 @@ use crate::sandbox::{Fault, Program, Share};
 use crate::store::{Author, NewRevision, Revision, Role, Scope};
 
 /// The author of the revisions that the configuration file makes.
-pub const CONFIGURATION: &str = "configuration";
+const CONFIGURATION: &str = "configuration";
 
 const MAX_NAME_BYTES: usize = 64;
 const COMPILE_AGAIN_AFTER: Duration = Duration::from_secs(60);

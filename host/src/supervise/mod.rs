@@ -43,7 +43,7 @@ use tokio_util::task::TaskTracker;
 
 pub use acts::{Deferral, Reply};
 pub use backtest::{Backtest, BacktestEvent, ChangeKind, Difference, Totals};
-pub use bindings::{BindingSpec, CONFIGURATION};
+pub use bindings::BindingSpec;
 pub use catalog::Admission;
 pub use components::Owner;
 pub use confirm::Visit;
@@ -56,6 +56,8 @@ pub use revisions::{Candidate, RevisionView};
 pub use search::{EntryView, Outcomes};
 pub use suggestions::Suggestion;
 pub use tenants::PersonServerView;
+
+pub use crate::error::{Error, Result};
 
 use crate::accounts::Accounts;
 use crate::cache::Cache;
@@ -124,43 +126,6 @@ impl Verified {
         Whose { issuer: self.issuer.clone(), subject: subject.to_owned() }
     }
 }
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Refused(#[from] Problem),
-    /// What was held in memory may be out of date. It never leaves this module.
-    #[error("the person's record kept changing")]
-    Stale,
-    #[error(transparent)]
-    Internal(#[from] anyhow::Error),
-}
-
-/// The `sdi` of the act that an internal error befell.
-#[derive(Debug, thiserror::Error)]
-#[error("an act was not answered")]
-struct Unanswered(String);
-
-impl Error {
-    #[must_use]
-    pub fn of_act(self, sdi: &str) -> Self {
-        match self {
-            Self::Internal(error) if !error.is::<Unanswered>() => {
-                Self::Internal(error.context(Unanswered(sdi.to_owned())))
-            }
-            other => other,
-        }
-    }
-
-    /// Logs it with its causes, and with the `sdi` if it befell an act.
-    pub fn log(&self, message: &str) {
-        let act = if let Self::Internal(error) = self { error.downcast_ref() } else { None };
-        let sdi = act.map(|Unanswered(sdi)| sdi.as_str());
-        tracing::error!(sdi, error = format!("{self:#}"), "{message}");
-    }
-}
-
-pub type Result<T> = std::result::Result<T, Error>;
 
 impl Supervisor {
     pub async fn open(options: Options) -> anyhow::Result<Arc<Self>> {

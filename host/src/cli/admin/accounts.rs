@@ -5,7 +5,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::call::{Call, Pages};
-use super::journal::seconds;
+use crate::cli::when::seconds;
 
 const ROLES: [&str; 4] = ["operator", "tenant_admin", "reviewer", "person"];
 

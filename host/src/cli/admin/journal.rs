@@ -1,26 +1,11 @@
 //! `steward admin journal`, `mission`, `outcomes` and `suggestions`
 
-use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
-use jiff::{Span, SpanRelativeTo};
 use serde::Serialize;
 use serde_json::json;
 
 use super::call::{Call, Pages};
-use crate::clock::Clock;
-
-pub fn seconds(period: &str) -> Result<u64> {
-    let span: Span = period.parse().ok().context("write a period such as `90m`, `8h` or `30d`")?;
-    Ok(span.to_duration(SpanRelativeTo::days_are_24_hours())?.as_secs().try_into()?)
-}
-
-fn time(text: &str) -> Result<u64> {
-    match text.parse::<jiff::Timestamp>() {
-        Ok(time) => Ok(time.as_second().try_into()?),
-        Err(_) => (seconds(text).ok().map(|ago| Clock::System.seconds().saturating_sub(ago)))
-            .context("write a time such as `2026-01-31T09:00:00Z`, or how long ago, such as `8h`"),
-    }
-}
+use crate::cli::when::{seconds, time};
 
 #[derive(Args, Serialize)]
 pub struct Whom {

@@ -3,13 +3,13 @@
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
-use jiff::{Span, Timestamp, tz::TimeZone};
 use reqwest::Method;
 use serde_json::json;
 
 use super::push::Proposal;
 use crate::cli::client::{Target, print_json};
 use crate::cli::terminal::{inert, say};
+use crate::cli::when;
 use crate::clock::rfc3339;
 use crate::http::BacktestRequest;
 use crate::policy::Answer;
@@ -23,7 +23,7 @@ pub struct Backtest {
     #[arg(long, conflicts_with_all = ["component", "settings", "name", "on_fault"])]
     replay: bool,
     /// Only acts from this time on: an age such as 7d, or a time such as 2027-01-31T09:00:00Z
-    #[arg(long, value_name = "WHEN", value_parser = parse_since)]
+    #[arg(long, value_name = "WHEN", value_parser = when::time)]
     since: Option<u64>,
     /// How many differences of each kind to list
     #[arg(long, value_name = "COUNT", default_value_t = 20)]
@@ -33,14 +33,6 @@ pub struct Backtest {
     follow: bool,
     #[command(flatten)]
     target: Target,
-}
-
-fn parse_since(text: &str) -> Result<u64, String> {
-    let ago =
-        || Timestamp::now().to_zoned(TimeZone::UTC).checked_sub(text.parse::<Span>().ok()?).ok();
-    let time = text.parse::<Timestamp>().ok().or_else(|| Some(ago()?.timestamp()));
-    let time = time.ok_or("write an age such as `7d`, or a time such as `2027-01-31T09:00:00Z`")?;
-    Ok(time.as_second().try_into().unwrap_or(0))
 }
 
 impl Backtest {
