@@ -17,7 +17,7 @@ use crate::journal::Whose;
 use crate::policy::{Answer, Terms};
 use crate::protocol::{AgentReply, ConnectRequest, Notice, Submission};
 use crate::simulator::{Actor, Outgoing};
-use crate::store::Role;
+use crate::store::{People, Role};
 use crate::supervise::{BindingSpec, Explanation, Reply, Supervisor};
 
 /// The longest that the protocol lets a token last.
@@ -313,7 +313,11 @@ impl<'a> Player<'a> {
     }
 
     async fn story(&self, played: &Played) -> Result<Explanation> {
-        self.supervisor().explain(&played.sdi).await?.pop().context("the act is not in the journal")
+        self.supervisor()
+            .explain(&People::default(), &played.sdi)
+            .await?
+            .pop()
+            .context("the act is not in the journal")
     }
 
     /// The server would take a reply to a closed act for a late one, and the mistake would not show.

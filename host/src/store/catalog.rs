@@ -209,7 +209,10 @@ impl Store {
             tenants: self.reader.all(sql!("SELECT * FROM tenants"), read_tenant).await?,
             bindings: self
                 .reader
-                .all(sql!("SELECT * FROM bindings WHERE generation > $1", known), read_binding)
+                .all(
+                    sql!("SELECT * FROM bindings WHERE generation > $1 AND name <> ''", known),
+                    read_binding,
+                )
                 .await?,
             erased: self.erased_since(known).await?,
         }))
@@ -242,10 +245,19 @@ impl Store {
             .await
     }
 
-    pub async fn edit_catalog(&self) -> Result<CatalogEdit<'_>> {
+    /// It fails the commits under way of the people in `scope`, and of nobody else, so that a
+    /// tenant who keeps editing cannot hold up the others.
+    pub async fn edit_catalog(&self, scope: Scope) -> Result<CatalogEdit<'_>> {
         let mut transaction = self.writer.begin().await?;
         let next = sql!("UPDATE server SET generation = generation + 1 RETURNING generation");
-        let generation = transaction.one(next, |row| row.get("generation")).await?;
+        let generation: i64 = transaction.one(next, |row| row.get("generation")).await?;
+        let mark = sql!(
+            "INSERT INTO bindings (scope, name, guardrail, generation) VALUES ($1, '', FALSE, $2)
+             ON CONFLICT (scope, name) DO UPDATE SET generation = excluded.generation",
+            scope.to_string(),
+            generation,
+        );
+        transaction.execute(mark).await?;
         Ok(CatalogEdit { store: self, transaction, generation })
     }
 }

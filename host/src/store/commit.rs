@@ -7,14 +7,14 @@ use tokio::sync::oneshot;
 
 use super::database::{Query, sql};
 use super::writer::Job;
-use super::{PendingRow, PersonRow, Profile, Store, journal};
+use super::{PendingRow, PersonRow, Profile, Store, confirmations, journal};
 use crate::journal::{Entry, MissionRecord};
 use crate::policy::{Remembered, State, Timestamp};
 
 pub struct Commit<'a> {
     /// As it was read. The commit fails if its head has moved.
     pub person: &'a PersonRow,
-    /// The commit fails if the catalog's generation is another.
+    /// The commit fails if the operator's scope, the tenant's or the person's was edited after it.
     pub generation: i64,
     pub entries: &'a [Entry],
     pub changes: &'a [Change],
@@ -51,7 +51,7 @@ pub struct Checkpoint {
 
 #[derive(Debug)]
 pub enum CommitError {
-    /// The head or the generation has moved, or a unique key is taken. Nothing was written.
+    /// The head has moved, a scope was edited, or a unique key is taken. Nothing was written.
     Conflict,
     /// It may or may not have been written.
     Failed(anyhow::Error),
@@ -143,10 +143,6 @@ fn statement(person: &PersonRow, change: &Change) -> Result<Query> {
             "UPDATE confirmations SET state = 'accepted' WHERE id = $1 AND state = 'open'",
             confirmation,
         ),
-        Change::RefuseConfirmations => sql!(
-            "UPDATE confirmations SET state = 'refused'
-             WHERE issuer = $1 AND subject = $2 AND state = 'open'",
-            &person.whose.issuer, &person.whose.subject,
-        ),
+        Change::RefuseConfirmations => confirmations::refuse_open(&person.whose),
     })
 }

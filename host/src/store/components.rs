@@ -19,6 +19,15 @@ pub struct Upload {
     pub created_at: Timestamp,
 }
 
+/// The component `$2`, if it is the scope `$1`'s to bind.
+macro_rules! of_scope {
+    () => {
+        "FROM components WHERE digest = $2
+           AND (EXISTS (SELECT 1 FROM uploads WHERE scope = $1 AND digest = $2)
+             OR EXISTS (SELECT 1 FROM revisions WHERE scope = $1 AND component = $2))"
+    };
+}
+
 /// The count and the bytes of a scope's uploads other than `digest`.
 fn usage(scope: Scope, digest: &str) -> Query {
     sql!(
@@ -66,13 +75,7 @@ impl Store {
 
     /// A component that the scope has uploaded, or has had bound.
     pub async fn component_of(&self, scope: Scope, digest: &str) -> Result<Option<Vec<u8>>> {
-        let query = sql!(
-            "SELECT wasm FROM components WHERE digest = $2
-               AND (EXISTS (SELECT 1 FROM uploads WHERE scope = $1 AND digest = $2)
-                 OR EXISTS (SELECT 1 FROM revisions WHERE scope = $1 AND component = $2))",
-            scope.to_string(),
-            digest,
-        );
+        let query = sql!(concat!("SELECT wasm ", of_scope!()), scope.to_string(), digest);
         self.reader.optional(query, |row| row.get("wasm")).await
     }
 }
@@ -105,6 +108,12 @@ impl CatalogEdit<'_> {
         );
         let read = |row: &Row| Ok((row.unsigned("ever")? > 0, row.unsigned("serving")? > 0));
         self.transaction.one(query, read).await
+    }
+
+    /// Whether the scope has uploaded the component, or has had it bound.
+    pub async fn has_component(&mut self, scope: Scope, digest: &str) -> Result<bool> {
+        let query = sql!(concat!("SELECT 1 ", of_scope!()), scope.to_string(), digest);
+        Ok(self.transaction.optional(query, |_| Ok(())).await?.is_some())
     }
 
     pub async fn delete_upload(&mut self, scope: Scope, digest: &str) -> Result<bool> {

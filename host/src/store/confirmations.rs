@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 
 use super::database::{Query, Row, sql};
 use super::people::read_whose;
+use super::retention::Tombstone;
 use super::{Store, Topic};
 use crate::journal::Whose;
 use crate::policy::Timestamp;
@@ -59,7 +60,38 @@ fn read_confirmation(row: &Row) -> Result<Confirmation> {
     })
 }
 
+pub(super) fn refuse_open(whose: &Whose) -> Query {
+    sql!(
+        "UPDATE confirmations SET state = 'refused'
+         WHERE issuer = $1 AND subject = $2 AND state = 'open'",
+        &whose.issuer,
+        &whose.subject,
+    )
+}
+
 impl Store {
+    /// Refuses their waiting connects, and keeps only a digest of the request's `id`. False, with
+    /// nothing written, if the person is known after all.
+    pub async fn disconnect_unknown(&self, whose: &Whose, id: &str) -> Result<bool> {
+        let mut transaction = self.writer.begin().await?;
+        // This goes first: it waits for an acceptance in flight, whose person is then found.
+        transaction.execute(refuse_open(whose)).await?;
+        let known = sql!(
+            "SELECT 1 FROM people WHERE issuer = $1 AND subject = $2",
+            &whose.issuer,
+            &whose.subject
+        );
+        if transaction.optional(known, |_| Ok(())).await?.is_some() {
+            return Ok(false);
+        }
+        let insert = sql!(
+            "INSERT INTO tombstones (digest, person) VALUES ($1, -1) ON CONFLICT DO NOTHING",
+            Tombstone::Request { issuer: &whose.issuer, id }.digest(),
+        );
+        transaction.execute(insert).await?;
+        transaction.commit().await.map(|()| true)
+    }
+
     /// Does nothing if the request's `id`, or by chance the code, is there already.
     pub async fn add_confirmation(&self, new: &Confirmation) -> Result<()> {
         let query =

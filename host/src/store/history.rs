@@ -4,39 +4,37 @@ use anyhow::Result;
 
 use super::database::sql;
 use super::journal::read_entry;
+use super::listing::Select;
 use super::people::read_person;
 use super::{PersonRow, Scope, Store};
 use crate::journal::Entry;
 use crate::policy::Timestamp;
 
-/// Keeps the rows of `people` that are in the scope given as `$1` and `$2`.
-macro_rules! in_scope {
-    () => {
-        "($1 IS NULL OR people.id = $1) AND ($2 IS NULL OR EXISTS (SELECT 1 FROM tenants
-            WHERE tenants.id = $2 AND tenants.issuer = people.issuer AND tenants.name = people.tenant))"
-    };
-}
-
-fn person_and_tenant(scope: Scope) -> (Option<i64>, Option<i64>) {
+/// Keeps the rows of `people` that are in the scope, and have an entry from `since` on.
+fn active_in(scope: Scope, since: Timestamp, start: &str) -> Select {
+    let mut select = Select::new(start);
+    select.and("head_at >= ?", [since]);
     match scope {
-        Scope::Operator => (None, None),
-        Scope::Tenant(id) => (None, Some(id)),
-        Scope::Person(id) => (Some(id), None),
+        Scope::Operator => {}
+        Scope::Tenant(id) => select.and(
+            "people.issuer = (SELECT tenants.issuer FROM tenants WHERE tenants.id = ?)
+             AND people.tenant = (SELECT tenants.name FROM tenants WHERE tenants.id = ?)",
+            [id, id],
+        ),
+        Scope::Person(id) => select.and("people.id = ?", [id]),
     }
+    select
 }
 
 impl Store {
     pub async fn count_entries(&self, scope: Scope, since: Timestamp) -> Result<u64> {
-        let query = match person_and_tenant(scope) {
-            (Some(person), _) => sql!("SELECT COUNT(*) AS entries FROM journal WHERE person = $1 AND at + 0 >= $2", person, since),
-            (person, tenant) => sql!(
-                concat!(
-                    "SELECT COUNT(*) AS entries FROM people JOIN journal ON journal.person = people.id
-                     WHERE people.head_at >= $3 AND journal.at >= $3 AND ",
-                    in_scope!()
-                ),
-                person, tenant, since,
-            ),
+        let query = if scope == Scope::Operator {
+            sql!("SELECT COUNT(*) AS entries FROM journal WHERE at >= $1", since)
+        } else {
+            let start = "SELECT COUNT(*) AS entries FROM people CROSS JOIN journal WHERE person = people.id";
+            let mut select = active_in(scope, since, start);
+            select.and("at + 0 >= ?", [since]);
+            select.then("")
         };
         self.reader.one(query, |row| row.unsigned("entries")).await
     }
@@ -49,41 +47,22 @@ impl Store {
         after: i64,
         most: usize,
     ) -> Result<Vec<PersonRow>> {
-        let (person, tenant) = person_and_tenant(scope);
-        let (after, last) = person.map_or((after, i64::MAX), |id| (after.max(id - 1), id));
-        let query = sql!(
-            concat!(
-                "SELECT * FROM people WHERE id > $4 AND id <= $5 AND head_at >= $3 AND ",
-                in_scope!(),
-                " ORDER BY id LIMIT $6"
-            ),
-            person,
-            tenant,
-            since,
-            after,
-            last,
-            most,
-        );
-        self.reader.all(query, read_person).await
+        let mut select = active_in(scope, since, "SELECT * FROM people WHERE TRUE");
+        select.and("id > ?", [after]);
+        self.reader.all(select.first("id", most), read_person).await
     }
 
-    /// The same for a recent `since`, at a cost that does not grow with the number of people.
+    /// The same for a recent `since`, at a cost that does not grow with what is outside the scope.
     pub async fn people_lately_active(
         &self,
         scope: Scope,
         since: Timestamp,
     ) -> Result<Vec<PersonRow>> {
-        let (person, tenant) = person_and_tenant(scope);
-        let query = sql!(
-            concat!(
-                "SELECT * FROM people WHERE id IN (SELECT person FROM journal WHERE at >= $3) AND ",
-                in_scope!()
-            ),
-            person,
-            tenant,
-            since,
-        );
-        self.reader.all(query, read_person).await
+        let mut select = active_in(scope, since, "SELECT * FROM people WHERE TRUE");
+        if scope == Scope::Operator {
+            select.and("id IN (SELECT person FROM journal WHERE at >= ?)", [since]);
+        }
+        self.reader.all(select.then(""), read_person).await
     }
 
     /// The place of the person's first entry from `since` on.

@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::database::{Row, Value, sql};
+use super::listing::Select;
 use super::retention::Tombstone;
-use super::{PersonRow, Store};
+use super::{People, PersonRow, Store};
 use crate::journal::{Effect, Entry, What};
 use crate::policy::Timestamp;
 
@@ -125,13 +126,15 @@ impl Store {
         self.reader.optional(query, read_located).await
     }
 
-    /// The steps and the resolution of every act under this `sdi`, at any person server.
-    pub async fn entries_of_sdi(&self, sdi: &str) -> Result<Vec<Located>> {
-        let query = sql!(
-            "SELECT person, seq, at, record, payload FROM journal WHERE sdi = $1 ORDER BY person, seq",
-            sdi
+    /// The steps and the resolution of every act under this `sdi`, among those people's.
+    pub async fn entries_of_sdi(&self, among: &People, sdi: &str) -> Result<Vec<Located>> {
+        let mut select = Select::new(
+            "SELECT person, seq, at, record, payload FROM journal CROSS JOIN people
+             WHERE people.id = person + 0",
         );
-        self.reader.all(query, read_located).await
+        select.and("sdi = ?", [sdi]);
+        among.narrow(&mut select);
+        self.reader.all(select.then("ORDER BY person + 0, seq"), read_located).await
     }
 
     pub async fn has_resolution(&self, issuer: &str, sdi: &str) -> Result<bool> {

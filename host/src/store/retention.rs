@@ -73,7 +73,7 @@ impl Slice {
 
 impl Store {
     pub async fn has_pruned(&self) -> Result<bool> {
-        self.exists(sql!("SELECT 1 FROM tombstones LIMIT 1")).await
+        self.exists(sql!("SELECT 1 FROM tombstones WHERE person >= 0 LIMIT 1")).await
     }
 
     /// The next people by id, each with the time of their oldest entry.

@@ -64,7 +64,8 @@ CREATE TABLE revisions (
 CREATE INDEX revisions_by_binding ON revisions (scope, name, id);
 CREATE INDEX revisions_by_component ON revisions (component);
 
--- An unbound name keeps its row, with no revision, so that other nodes see it go.
+-- An unbound name keeps its row, with no revision, so that other nodes see it go. The row with
+-- an empty name holds the generation of the scope's latest edit, which commits check.
 CREATE TABLE bindings (
     scope TEXT NOT NULL,
     name TEXT NOT NULL,
@@ -178,6 +179,7 @@ CREATE TABLE fold_uses (
 );
 
 -- Digests of the request ids, tokens and resolutions of pruned entries, which never count again.
+-- `person` is -1 for the disconnect of somebody who was not known.
 CREATE TABLE tombstones (
     digest TEXT PRIMARY KEY,
     person BIGINT NOT NULL

@@ -16,9 +16,16 @@ use crate::metrics::METRICS;
 const MAX_BATCH: usize = 64;
 const MAX_BATCH_BYTES: usize = 8 << 20;
 
-/// Follows the rows of [`Job::swap`].
+/// Follows the rows of [`Job::swap`]. An older generation holds if no edit since was to a scope
+/// of that person's.
 const SWAP_HOLDS: &str = ") AS swap WHERE people.id = swap.column1 AND people.head = swap.column2
-    AND swap.column5 = (SELECT generation FROM server)";
+    AND (swap.column5 = (SELECT generation FROM server)
+      OR swap.column5 < (SELECT generation FROM server) AND NOT EXISTS (
+        SELECT 1 FROM bindings
+        WHERE bindings.name = '' AND bindings.generation + 0 > swap.column5
+          AND bindings.scope IN ('operator', 'person:' || people.id,
+            (SELECT 'tenant:' || tenants.id FROM tenants
+             WHERE tenants.issuer = people.issuer AND tenants.name = people.tenant))))";
 
 pub(super) struct Job {
     pub person: i64,

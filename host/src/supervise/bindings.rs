@@ -83,7 +83,7 @@ impl Supervisor {
             ));
         }
         // Nodes that start together compare again under the lock, so only one makes revisions.
-        let mut edit = self.store.edit_catalog().await?;
+        let mut edit = self.store.edit_catalog(Scope::Operator).await?;
         self.refresh_catalog().await?;
         let bound: Vec<_> = (self.catalog.read().bound(Scope::Operator))
             .map(|(name, role, id)| (name.to_owned(), role, id))

@@ -61,6 +61,10 @@ impl Supervisor {
     ) -> Result<Upload> {
         owner.require_own_policies()?;
         name.iter().try_for_each(|name| check_name("name", name))?;
+        // Lists would show it as the server's own.
+        if name.as_ref().is_some_and(|name| name.starts_with("builtin:")) {
+            return Err(Problem::invalid("`name` may not start with `builtin:`").into());
+        }
         let (digest, bytes) = (sha256_hex(wasm), wasm.len() as u64);
         self.check_quota(owner, self.store.upload_usage(owner.scope, &digest).await?, bytes)?;
         let installed = self.sandbox.install(wasm, owner.share()).await;
@@ -120,7 +124,7 @@ impl Supervisor {
 
     /// An erasure that came first must not be followed by new data under its scope.
     pub(super) async fn edit_scope(&self, scope: Scope) -> Result<CatalogEdit<'_>> {
-        let mut edit = self.store.edit_catalog().await?;
+        let mut edit = self.store.edit_catalog(scope).await?;
         if !edit.has_scope(scope).await? {
             return Err(Problem::not_found("no such scope").into());
         }

@@ -20,6 +20,8 @@ pub const CONFIRMATION_PREFIX: &str = "connect.";
 const CONFIRMATION_SECONDS: u64 = 600;
 /// For each person server. It also bounds the odds of guessing a code.
 const MAX_OPEN_CONFIRMATIONS: u64 = 1000;
+/// Such a connect is stored before anybody has agreed to it.
+const MAX_UNCONFIRMED_BYTES: usize = 16 << 10;
 
 pub enum Connection {
     Connected,
@@ -51,9 +53,13 @@ impl Supervisor {
     ) -> Result<Connection> {
         let whose = request.whose(&connect.subject);
         if connect.action == ConnectAction::Disconnect {
-            self.store.ensure_person(&whose).await?;
-            let mut turn = self.turn(whose).await?;
-            until_current!(turn, turn.disconnect(request, &connect.id).await)?;
+            // It must not make a record of somebody who never confirmed, or who has been erased.
+            let is_done = self.store.has_request_id(&request.issuer, &connect.id).await?
+                || self.store.disconnect_unknown(&whose, &connect.id).await?;
+            if !is_done {
+                let mut turn = self.turn(whose).await?;
+                until_current!(turn, turn.disconnect(request, &connect.id).await)?;
+            }
             return Ok(Connection::Disconnected);
         }
         if self.store.has_request_id(&request.issuer, &connect.id).await? {
@@ -101,6 +107,12 @@ impl Supervisor {
         connect: &ConnectRequest,
         server_name: Option<String>,
     ) -> Result<Connection> {
+        if request.body.len() > MAX_UNCONFIRMED_BYTES {
+            let cause = format!(
+                "a connect that needs confirming has at most {MAX_UNCONFIRMED_BYTES} bytes"
+            );
+            return Err(Problem::invalid(cause).into());
+        }
         let now = self.clock.seconds();
         if self.store.count_open_confirmations(&request.issuer, now).await?
             >= MAX_OPEN_CONFIRMATIONS

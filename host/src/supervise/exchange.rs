@@ -7,7 +7,7 @@ use crate::exchange::{Party, SignedDecision, SignedExchange, SignedRequest};
 use crate::journal::{Entry, Whose};
 use crate::protocol::Problem;
 use crate::signature::{request_claims, response_claims};
-use crate::store::{Paging, People};
+use crate::store::People;
 
 fn unknown() -> Problem {
     Problem::not_found("no decision has this `sdi`")
@@ -16,22 +16,13 @@ fn unknown() -> Problem {
 impl Supervisor {
     /// Of the one act under this `sdi` among those people's.
     pub async fn exchange(&self, among: &People, sdi: &str) -> Result<SignedExchange> {
-        let (entries, mut acts) = (self.store.entries_of_sdi(sdi).await?, Vec::new());
-        for own in entries.chunk_by(|one, other| one.person == other.person) {
-            let id = own.first().map(|located| located.person);
-            if among.id.is_none() || among.id == id {
-                let found = self.people(&People { id, ..among.clone() }, &Paging::first(1)).await?;
-                acts.extend(found.items.into_iter().map(|person| (person.row.whose, own)));
-            }
+        let found = self.store.entries_of_sdi(among, sdi).await?;
+        let person = found.first().ok_or_else(unknown)?.person;
+        if found.iter().any(|located| located.person != person) {
+            return Err(Problem::conflict("several acts have this `sdi`; name the `person`").into());
         }
-        match acts.as_slice() {
-            [] => Err(unknown().into()),
-            [(whose, own)] => {
-                let entries: Vec<_> = own.iter().map(|located| &located.entry).collect();
-                self.exchange_of(whose, sdi, &entries).await
-            }
-            _ => Err(Problem::conflict("several acts have this `sdi`; name the `person`").into()),
-        }
+        let entries: Vec<_> = found.iter().map(|located| &located.entry).collect();
+        self.exchange_of(&self.person(person).await?.whose, sdi, &entries).await
     }
 
     async fn exchange_of(

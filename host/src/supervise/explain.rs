@@ -9,6 +9,7 @@ use super::{Result, Supervisor, damaged};
 use crate::journal::{Entry, Run, StepResult, Whose};
 use crate::policy::{Act, Answer, Basis, Timestamp};
 use crate::protocol::{Notice, NoticeKind};
+use crate::store::People;
 
 /// Deeper JSON is shown as text, since a client's parser may refuse it.
 const MAX_DEPTH: usize = 32;
@@ -89,12 +90,13 @@ pub struct ResolutionView {
 }
 
 impl Supervisor {
-    /// One for each person with an act under this `sdi`: person servers mint their own.
-    pub async fn explain(&self, sdi: &str) -> Result<Vec<Explanation>> {
+    /// One for each of those people with an act under this `sdi`: person servers mint their own.
+    pub async fn explain(&self, among: &People, sdi: &str) -> Result<Vec<Explanation>> {
         if sdi.contains('\0') {
             return Ok(Vec::new());
         }
-        let (entries, mut explanations) = (self.store.entries_of_sdi(sdi).await?, Vec::new());
+        let (entries, mut explanations) =
+            (self.store.entries_of_sdi(among, sdi).await?, Vec::new());
         for own in entries.chunk_by(|one, other| one.person == other.person) {
             let Some(person) = own.first().map(|located| located.person) else { continue };
             let entries = || own.iter().map(|located| &located.entry);

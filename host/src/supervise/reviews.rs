@@ -19,6 +19,8 @@ pub struct Review {
     /// Names one round of one act, so an answer cannot land on a request that has since changed.
     pub id: String,
     pub queue: String,
+    /// The binding that asks, as `SCOPE/NAME`. Any policy can name any queue.
+    pub binding: String,
     /// The policy's words to the reviewer.
     pub note: String,
     pub due_at: Timestamp,
@@ -71,19 +73,22 @@ impl Supervisor {
     async fn review_of(&self, desk: &Desk, pending: &PendingAct) -> Result<Option<Review>> {
         let entry = self.latest_step(pending).await?;
         let Some((_, open)) = OpenAct::after(&entry)? else { return Ok(None) };
-        if let (Some(round), Some(_)) = (&open.round, &desk.people.tenant) {
-            // A tenant names its own reviewers, so it could wave its acts past the operator.
-            let opener = &self.revision(round.revision).await?.content;
-            if (opener.scope, opener.role) == (Scope::Operator, Role::Guardrail) {
-                return Ok(None);
-            }
-        }
-        let Some(Interlude::Review { queue, note, .. }) = open.interlude().cloned() else {
+        let Some(OpenRound { revision, interlude: Interlude::Review { queue, note, .. } }) =
+            open.round
+        else {
             return Ok(None);
         };
+        let opener = &self.revision(revision).await?.content;
+        // A tenant names its own reviewers, so it could wave its acts past the operator.
+        if desk.people.tenant.is_some()
+            && (opener.scope, opener.role) == (Scope::Operator, Role::Guardrail)
+        {
+            return Ok(None);
+        }
         Ok(Some(Review {
             id: format!("{}-{}", pending.person, entry.seq),
             queue,
+            binding: opener.qualified_name(),
             note,
             due_at: open.due_millis / 1000,
             act: self.view_act(pending.person, &pending.whose, &entry).await?,

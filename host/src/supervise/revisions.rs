@@ -203,7 +203,12 @@ impl Supervisor {
         }
 
         let mut edit = self.edit_scope(scope).await?;
-        edit.add_component(&new.component, &wasm).await?;
+        if new.component == *BUILTIN_DIGEST {
+            edit.add_component(&new.component, &wasm).await?;
+        } else if !edit.has_component(scope, &new.component).await? {
+            // Stored again here, it would count against no quota.
+            return Err(Problem::conflict("this component has just been removed").into());
+        }
         let id = edit.bind(&new, now, &by.id).await?;
         if let Some(text) = &candidate.settings_toml {
             edit.keep_settings_toml(id, text).await?;

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::explain::view_resolution;
 use super::{Result, Supervisor};
 use crate::journal::{Entry, StepResult, What, Whose};
-use crate::policy::{Answer, Basis, Interlude, Ruling, Timestamp};
+use crate::policy::{Answer, Basis, Interlude, MAX_TEXT_BYTES, Ruling, Timestamp, cut};
 use crate::protocol::Problem;
 use crate::store::{Bucket, JournalFilter, Page, Paging, Place};
 
@@ -88,8 +88,8 @@ fn view(person: i64, whose: Whose, entry: &Entry) -> EntryView {
         }),
         fault: step.is_some_and(|step| step.runs.iter().any(|run| run.fault.is_some())),
         answer: resolution.as_ref().and_then(|resolution| resolution.answer),
-        message: (step.and_then(|step| message_of(&step.result)).cloned())
-            .or(resolution.and_then(|resolution| resolution.reason)),
+        message: (step.and_then(|step| message_of(&step.result)).cloned()).or(resolution
+            .and_then(|resolution| Some(cut(&resolution.reason?, MAX_TEXT_BYTES).to_owned()))),
         by: match &entry.record.what {
             What::AnswerRevoked { by, .. } | What::AttributesSet { by, .. } => Some(by.clone()),
             What::Connected { confirmed_by, .. } => confirmed_by.clone(),

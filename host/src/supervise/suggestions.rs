@@ -14,6 +14,8 @@ use crate::store::{JournalFilter, Paging};
 const MAX_ANSWERS: usize = 1000;
 const MAX_PAGES: usize = 5;
 const MAX_SUGGESTIONS: usize = 50;
+/// Of a target and its scopes. All that are looked at are held in memory together.
+const MAX_KIND_BYTES: usize = 4096;
 /// "Nearly always": of at least three answers, nine in ten.
 const MIN_ANSWERS: u32 = 3;
 const MIN_PERCENT: u32 = 90;
@@ -39,7 +41,7 @@ pub struct Suggestion {
     /// How many people gave these answers.
     pub people: usize,
     pub last_at: Timestamp,
-    /// A `[[rule]]` for `builtin:rules`. Null if a name holds `*`, which a rule reads as a pattern.
+    /// A `[[rule]]` for `builtin:rules`. Null where it would reach other acts than these.
     pub rule: Option<String>,
 }
 
@@ -53,7 +55,14 @@ struct Tally {
 
 impl ActKind {
     fn rule(&self, answer: Answer) -> Option<String> {
-        if self.scopes.iter().chain([&self.target]).any(|name| name.contains('*')) {
+        let has_pattern = self.scopes.iter().chain([&self.target]).any(|name| name.contains('*'));
+        // A rule that names no scope takes them all, and a `deny` takes each of several alone.
+        let is_wider = match self.scopes.len() {
+            0 => self.act == "auth_token",
+            1 => false,
+            _ => answer == Answer::Deny,
+        };
+        if has_pattern || is_wider {
             return None;
         }
         let key = if self.act == "permission" { "action" } else { "resource" };
@@ -109,6 +118,9 @@ impl Supervisor {
             let act = submission.act.name();
             let mut scopes =
                 if let Act::AuthToken(token) = submission.act { token.scopes } else { Vec::new() };
+            if scopes.iter().chain([&target]).map(String::len).sum::<usize>() > MAX_KIND_BYTES {
+                continue;
+            }
             scopes.sort();
             let tally = tallies
                 .entry(ActKind { act, target, scopes, agent: submission.agent })

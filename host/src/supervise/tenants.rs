@@ -51,7 +51,7 @@ impl Supervisor {
     }
 
     pub async fn add_tenant(&self, tenant: &Tenant, by: &Author) -> Result<()> {
-        let mut edit = self.store.edit_catalog().await?;
+        let mut edit = self.store.edit_catalog(Scope::Operator).await?;
         if !edit.add_tenant(tenant).await? {
             return Err(Problem::conflict("this person server has a tenant of that name").into());
         }
@@ -65,7 +65,7 @@ impl Supervisor {
         own_policies: Option<bool>,
         by: &Author,
     ) -> Result<Tenant> {
-        let mut edit = self.store.edit_catalog().await?;
+        let mut edit = self.store.edit_catalog(Scope::Tenant(id)).await?;
         let tenant = edit.update_tenant(id, auto_connect, own_policies).await?;
         let tenant = tenant.ok_or_else(no_such_tenant)?;
         self.commit_edit(edit, tenant_change(by, "tenant.updated", &tenant)).await?;
@@ -74,7 +74,7 @@ impl Supervisor {
 
     /// Its people stay, under the operator's policies or their own.
     pub async fn remove_tenant(&self, tenant: &Tenant, by: &Author) -> Result<()> {
-        let mut edit = self.store.edit_catalog().await?;
+        let mut edit = self.store.edit_catalog(Scope::Operator).await?;
         if !edit.delete_tenant(tenant.id).await? {
             return Err(Problem::conflict(
                 "this tenant still has accounts, components or bindings",
@@ -107,7 +107,7 @@ impl Supervisor {
         by: &Author,
     ) -> Result<PersonServerView> {
         self.require_unconfigured(&server.issuer)?;
-        let mut edit = self.store.edit_catalog().await?;
+        let mut edit = self.store.edit_catalog(Scope::Operator).await?;
         edit.set_person_server(&server).await?;
         let view = PersonServerView::from(server);
         self.commit_edit(edit, by.did("person_server.set", &view.issuer).with(json!(view))).await?;
@@ -116,7 +116,7 @@ impl Supervisor {
 
     pub async fn remove_person_server(&self, issuer: &str, by: &Author) -> Result<()> {
         self.require_unconfigured(issuer)?;
-        let mut edit = self.store.edit_catalog().await?;
+        let mut edit = self.store.edit_catalog(Scope::Operator).await?;
         if !edit.delete_person_server(issuer).await? {
             return Err(Problem::not_found("no such person server").into());
         }
@@ -135,7 +135,7 @@ impl Supervisor {
     }
 
     pub async fn set_open_to_all(&self, open: bool, by: &Author) -> Result<()> {
-        let mut edit = self.store.edit_catalog().await?;
+        let mut edit = self.store.edit_catalog(Scope::Operator).await?;
         edit.set_open_to_all(open).await?;
         let change = by.did("server.updated", "server").with(json!({ "open_to_all": open }));
         self.commit_edit(edit, change).await

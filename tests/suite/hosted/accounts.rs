@@ -243,6 +243,7 @@ async fn bad_input_is_refused_with_its_cause() {
         (("GET /api/outcomes?since=0", Value::Null), "more than 1000 buckets"),
         (("GET /api/outcomes?bucket_seconds=0", Value::Null), "at least 1"),
         (("GET /api/scopes/all/bindings", Value::Null), "a scope is"),
+        (("POST /api/scopes/operator/components?name=builtin:rules", Value::Null), "`builtin:`"),
     ] {
         let refusal = operator.refused(line, body).await;
         assert!(refusal.starts_with("400") && refusal.contains(cause), "{line}: {refusal}");

@@ -70,6 +70,7 @@ async fn the_export_has_everything_and_erasure_leaves_nothing() {
     assert!(stored_text(&server).await.contains(&mark));
 
     own.ok(&format!("DELETE {person}")).await;
+    assert_eq!(server.send(&member.actor.disconnect()).await.status(), 200);
     let stored = stored_text(&server).await;
     for trace in [&mark, &sdi, digest.as_str().unwrap()] {
         assert!(!stored.contains(trace), "`{trace}` is still stored");

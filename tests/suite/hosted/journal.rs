@@ -104,6 +104,33 @@ async fn steady_answers_become_rules_that_work() {
     assert_eq!(member.decide(&server, "ShareMixed").await, "ask");
 }
 
+#[tokio::test]
+async fn no_suggested_rule_reaches_other_scopes_and_long_text_is_not_held() {
+    let server =
+        Setup::rules("default = 'ask'").table("[limits]\ncall_milliseconds = 120000").start().await;
+    let (operator, person, long) =
+        (User::operator(&server), server.person().await, "x".repeat(100_000));
+    for (scope, answer) in
+        [("", "allow"), ("a b", "allow"), ("c", "deny"), ("d e", "deny"), (&long[..5000], "deny")]
+    {
+        for _ in 0..3 {
+            let act = person.auth_token("https://files.example", json!({ "scope": scope }));
+            assert_eq!(server.decide(&act).await, "ask");
+            server
+                .notify(
+                    &person
+                        .resolved(act.sdi(), answer, Some("once"))
+                        .with(json!({ "reason": long })),
+                )
+                .await;
+        }
+    }
+    let rules = column(&operator.ok("GET /api/suggestions").await, "rule");
+    assert_eq!(rules.iter().map(Value::is_string).collect::<Vec<_>>(), [false, true, true, false]);
+    let latest = operator.ok("GET /api/journal?limit=1").await;
+    assert_eq!(latest["items"][0]["message"], long[..steward::policy::MAX_TEXT_BYTES]);
+}
+
 /// Copies the person's second entry until their journal has `count`, 50 to a second, and marks
 /// every 10,000th as a fault. Sending as many would take minutes.
 async fn lengthen(server: &Server, person: i64, count: i64) {

@@ -5,6 +5,7 @@ mod commands;
 mod erasure;
 mod isolation;
 mod journal;
+mod neighbours;
 mod oidc;
 mod policies;
 mod reviews;

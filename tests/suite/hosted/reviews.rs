@@ -67,7 +67,10 @@ async fn a_tenant_does_not_answer_for_the_operators_guardrail() {
         server.send(&member.actor.permission(action, json!({}))).await;
     }
     let (all, _) = operator.add("reviewer", None).await.all("/api/reviews", 1).await;
-    assert_eq!(all.len(), 3);
+    assert_eq!(
+        column(&json!({ "items": all }), "binding"),
+        ["operator/provider", "operator/provider", "operator/policy"]
+    );
     for inside in [admin.add("reviewer", None).await, admin] {
         assert_eq!(inside.all("/api/reviews", 1).await.0, all[2..]);
         assert_contains!(

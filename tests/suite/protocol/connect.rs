@@ -155,7 +155,22 @@ async fn a_disconnect_closes_pending_acts_and_keeps_the_history() {
     assert_eq!(server.decide(&open[0].0).await, "deny");
     assert_eq!(server.facts(&person).await[2..], ["decided abandoned host"; 2]);
     assert_eq!(server.decide(&act(&person).decider(ask("May it?"))).await, "allow");
-    assert_eq!(server.send(&Actor::new("stranger").disconnect()).await.status(), 200);
+}
+
+#[tokio::test]
+async fn little_is_stored_for_somebody_who_has_not_connected() {
+    let (server, careful) = with_a_careful_server(Setup::puppet()).await;
+    let person = Actor::new("person");
+    let padded = |bytes| person.connect().with(json!({ "padding": "x".repeat(bytes) }));
+    assert_eq!(careful.send(&padded(16_000)).await.unwrap().status(), 202);
+    assert_problem(&careful.send(&padded(16_384)).await.unwrap(), 400, "invalid_request");
+
+    let early = person.disconnect();
+    assert_eq!(server.send(&early).await.status(), 200);
+    assert_eq!(server.api("GET", "/api/people", Value::Null).await.1["items"], json!([]));
+    server.send(&person.connect()).await;
+    assert_eq!(server.send(&early).await.status(), 200);
+    assert_eq!(server.decide(&act(&person)).await, "allow");
 }
 
 #[tokio::test]

@@ -119,7 +119,16 @@ impl Review {
             Self::List { queue, wait, pages } => {
                 Call::get(&[&"reviews"]).query(json!({ "queue": queue, "wait": wait })).list(
                     pages,
-                    &["id", "queue", "due_at", "act/subject", "act/kind", "note", "act/details"],
+                    &[
+                        "id",
+                        "queue",
+                        "binding",
+                        "due_at",
+                        "act/subject",
+                        "act/kind",
+                        "note",
+                        "act/details",
+                    ],
                 )
             }
             Self::Answer { id, answer, note } => {

@@ -9,13 +9,13 @@ use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::Routes;
 use super::extract::{Path, read_json};
-use super::policies::{ScopePath, owner, turn_to_check};
+use super::policies::{Lane, ScopePath, owner, turn_to_check};
 use crate::accounts::Caller;
 use crate::http::{App, Failure};
 use crate::policy::Timestamp;
@@ -23,7 +23,7 @@ use crate::protocol::Problem;
 use crate::supervise::{Backtest, BacktestEvent, Candidate};
 
 const JSON_LINES: &str = "application/x-ndjson";
-const AT_ONCE_PER_SHARE: usize = 2;
+const AT_ONCE_PER_LANE: usize = 2;
 const DEFAULT_LISTED: u64 = 100;
 const BUFFERED_EVENTS: usize = 16;
 /// A backtest that follows outlives the check at its start, so its caller is checked again.
@@ -65,10 +65,10 @@ async fn run_backtest(
     let owner = owner(&app, &caller, &scope).await?;
     let turn = turn_to_check(&app, &owner).await?;
     let asked: BacktestRequest = read_json(request, app.config.limits.request_bytes).await?;
-    let mut places = (0..AT_ONCE_PER_SHARE).map(|number| (owner.share(), number));
+    let mut places = (0..AT_ONCE_PER_LANE).map(|number| (Lane::of(&owner), number));
     let place = places.find(|place| app.guards.backtests.queued(place) == 0);
     let place = place.ok_or_else(|| {
-        Problem::rate_limited(format!("{AT_ONCE_PER_SHARE} backtests are running already"), 5)
+        Problem::rate_limited(format!("{AT_ONCE_PER_LANE} backtests are running already"), 5)
     })?;
     let candidate = match (&asked.name, &asked.candidate) {
         (Some(name), Some(candidate)) => {
@@ -77,7 +77,6 @@ async fn run_backtest(
         (None, None) => None,
         _ => return Err(Problem::invalid("give both `name` and `candidate`, or neither").into()),
     };
-    drop(turn);
     let backtest = Backtest {
         scope: owner.scope,
         share: owner.share(),
@@ -88,8 +87,10 @@ async fn run_backtest(
     };
 
     let (sender, mut events) = mpsc::channel(BUFFERED_EVENTS);
+    let ((placed, is_placed), app) = (oneshot::channel::<()>(), Arc::clone(&app));
     tokio::spawn(async move {
         let _place = app.guards.backtests.lock(place).await;
+        drop(placed);
         tokio::select! {
             () = app.supervisor.backtest(backtest, sender.clone()) => {}
             Failure(problem) = loss_of_access(&app, parts, &scope) => {
@@ -98,6 +99,9 @@ async fn run_backtest(
             }
         }
     });
+    // Until it is taken, the next in the lane would find the same place free.
+    let _ = is_placed.await;
+    drop(turn);
     let line = |event| serde_json::to_string(&event).map(|json| json + "\n");
     let lines = futures_util::stream::poll_fn(move |context| {
         events.poll_recv(context).map(|event| event.map(line))

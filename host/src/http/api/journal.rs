@@ -14,7 +14,7 @@ use crate::accounts::Caller;
 use crate::http::App;
 use crate::policy::Timestamp;
 use crate::protocol::Problem;
-use crate::store::{JournalFilter, Page, Paging, People, Place};
+use crate::store::{JournalFilter, Page, People, Place};
 use crate::supervise::{EntryView, Explanation, MissionView, Outcomes, Result, Suggestion};
 
 const VERDICTS: [&str; 8] =
@@ -108,13 +108,7 @@ async fn explain(
     caller: Caller,
     Path(sdi): Path<String>,
 ) -> Reply<Page<Explanation>> {
-    let mut visible = Vec::new();
-    for explanation in app.supervisor.explain(&sdi).await? {
-        let person = People { id: Some(explanation.person), ..caller.people() };
-        if !app.supervisor.people(&person, &Paging::first(1)).await?.items.is_empty() {
-            visible.push(explanation);
-        }
-    }
+    let visible = app.supervisor.explain(&caller.people(), &sdi).await?;
     if visible.is_empty() {
         return Err(Problem::not_found("no decision has this `sdi`").into());
     }

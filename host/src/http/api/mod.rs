@@ -36,7 +36,6 @@ pub use backtests::BacktestRequest;
 use super::{App, Failure};
 use crate::keyed_lock::KeyedLock;
 use crate::protocol::{JSON, PROBLEM_JSON};
-use crate::sandbox::Share;
 
 type Routes = OpenApiRouter<Arc<App>>;
 type Reply<T> = Result<Json<T>, Failure>;
@@ -47,10 +46,10 @@ type Done = Result<StatusCode, Failure>;
 #[derive(Default)]
 pub(super) struct Guards {
     pub attempts: attempts::Attempts,
-    /// Held while a share's component or settings are read and checked.
-    checking: KeyedLock<Share>,
-    /// Each share has a few numbered places for backtests.
-    backtests: KeyedLock<(Share, usize)>,
+    /// Held while a lane's component or settings are read and checked.
+    checking: KeyedLock<policies::Lane>,
+    /// Each lane has a few numbered places for backtests.
+    backtests: KeyedLock<(policies::Lane, usize)>,
     provider: session::KnownProvider,
 }
 

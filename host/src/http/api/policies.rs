@@ -52,12 +52,26 @@ pub(super) async fn owner(app: &App, caller: &Caller, scope: &str) -> Result<Own
     })
 }
 
-/// Taken before a large body is read, so that a share holds one in memory at a time.
-pub(super) async fn turn_to_check<'a>(app: &'a App, owner: &Owner) -> Result<KeyGuard<'a, Share>> {
-    if app.guards.checking.queued(&owner.share()) >= MAX_WAITING_CHECKS {
+/// Who queues together for checks and backtests. A tenant's members queue apart from its admins,
+/// whom they could otherwise keep from binding a guardrail.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Lane {
+    share: Share,
+    is_personal: bool,
+}
+
+impl Lane {
+    pub fn of(owner: &Owner) -> Self {
+        Self { share: owner.share(), is_personal: matches!(owner.scope, Scope::Person(_)) }
+    }
+}
+
+/// Taken before a large body is read, so that a lane holds one in memory at a time.
+pub(super) async fn turn_to_check<'a>(app: &'a App, owner: &Owner) -> Result<KeyGuard<'a, Lane>> {
+    if app.guards.checking.queued(&Lane::of(owner)) >= MAX_WAITING_CHECKS {
         return Err(Problem::rate_limited("too many policies are waiting to be checked", 5).into());
     }
-    Ok(app.guards.checking.lock(owner.share()).await)
+    Ok(app.guards.checking.lock(Lane::of(owner)).await)
 }
 
 /// List stored components, the newest first

@@ -8,7 +8,7 @@ use super::rerun::{History, PAGE_ENTRIES, Part, Rerun};
 use super::{Contender, Pass};
 use crate::journal::{About, Effect, Entry, Run, Step, StepResult, What};
 use crate::policy::{Answer, Combined, Memory, Request, Timestamp};
-use crate::store::{PersonRow, Role, Scope};
+use crate::store::{People, PersonRow, Role, Scope};
 use crate::supervise::evaluate::combine_runs;
 use crate::supervise::explain::view_resolution;
 use crate::supervise::{Result, Supervisor, damaged};
@@ -329,9 +329,8 @@ async fn report(
     if name_of(&recorded) == "ask" {
         pass.totals.asks_spared +=
             u64::from(matches!(change, ChangeKind::NewlyAllowed | ChangeKind::NewlyDenied));
-        let entries = pass.supervisor.store.entries_of_sdi(sdi).await?;
-        let mut own = entries.iter().filter(|located| located.person == person.id);
-        answer = own
+        let own = People { id: Some(person.id), ..People::default() };
+        answer = (pass.supervisor.store.entries_of_sdi(&own, sdi).await?.iter())
             .find_map(|located| view_resolution(&located.entry))
             .and_then(|resolution| resolution.answer);
     }
