@@ -50,7 +50,7 @@
  *   supervisor_unavailable: boolean}} Resolution
  * @typedef {{sdi: string, person: number, act: Act | null, steps: Step[],
  *   resolution: Resolution | null}} Explanation
- * @typedef {{id: string, queue: string, note: string, due_at: number, act: Act}} Review
+ * @typedef {{id: string, queue: string, binding: string, note: string, due_at: number, act: Act}} Review
  * @typedef {{start: number, allow: number, ask: number, deny: number, fault: number}} Bucket
  * @typedef {{bucket_seconds: number, buckets: Bucket[], counted_since: number | null}} Outcomes
  * @typedef {{act: string, target: string, scopes: string[], agent: string, answer: Answer,

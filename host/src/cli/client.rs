@@ -46,11 +46,12 @@ pub struct Api {
 impl Target {
     pub fn connect(&self) -> Result<Api> {
         let from_file = self.token_file.as_deref().map(files::read_text).transpose()?;
+        // Beside a local configuration too: a token that is given must never become the operator's.
+        let token = from_file.or_else(|| std::env::var(TOKEN_VARIABLE).ok());
         let (Some(server), None) = (&self.server, &self.config) else {
             let path = self.config.clone().unwrap_or_else(|| "steward.toml".into());
-            return Api::local(&ConfigFile { path }.load()?, from_file);
+            return Api::local(&ConfigFile { path }.load()?, token);
         };
-        let token = from_file.or_else(|| std::env::var(TOKEN_VARIABLE).ok());
         let token = token.with_context(|| {
             format!("`--server` needs a token, in `{TOKEN_VARIABLE}` or `--token-file`")
         })?;

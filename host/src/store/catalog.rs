@@ -209,10 +209,7 @@ impl Store {
             tenants: self.reader.all(sql!("SELECT * FROM tenants"), read_tenant).await?,
             bindings: self
                 .reader
-                .all(
-                    sql!("SELECT * FROM bindings WHERE generation > $1 AND name <> ''", known),
-                    read_binding,
-                )
+                .all(sql!("SELECT * FROM bindings WHERE generation > $1", known), read_binding)
                 .await?,
             erased: self.erased_since(known).await?,
         }))
@@ -252,8 +249,8 @@ impl Store {
         let next = sql!("UPDATE server SET generation = generation + 1 RETURNING generation");
         let generation: i64 = transaction.one(next, |row| row.get("generation")).await?;
         let mark = sql!(
-            "INSERT INTO bindings (scope, name, guardrail, generation) VALUES ($1, '', FALSE, $2)
-             ON CONFLICT (scope, name) DO UPDATE SET generation = excluded.generation",
+            "INSERT INTO edits (scope, generation) VALUES ($1, $2)
+             ON CONFLICT (scope) DO UPDATE SET generation = excluded.generation",
             scope.to_string(),
             generation,
         );

@@ -23,7 +23,7 @@ const SQLITE_READERS: u32 = 4;
 const WRITER_CACHE_KIB: usize = 4 << 10;
 /// A decision changes a page in each of two indexes, and its row is just over half of 4 KiB.
 const PAGE_BYTES: u32 = 2048;
-/// A page that many commits change is copied once for each checkpoint; but commits wait for it.
+/// The length at which the write-ahead log starts over.
 const CHECKPOINT_PAGES: usize = 8000;
 /// Room for a multi-row statement of each batch size, beside the fixed ones.
 pub(super) const CACHED_STATEMENTS: usize = 256;

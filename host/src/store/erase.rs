@@ -4,7 +4,7 @@
 use anyhow::Result;
 
 use super::accounts::detach;
-use super::database::{Pool, Row, sql};
+use super::database::{Row, sql};
 use super::{CatalogEdit, PersonRow, Scope, Store};
 
 const BATCH_ENTRIES: i64 = 1000;
@@ -37,6 +37,7 @@ impl CatalogEdit<'_> {
             ),
             sql!("DELETE FROM uploads WHERE scope = $1", scope.to_string()),
             sql!("DELETE FROM bindings WHERE scope = $1", scope.to_string()),
+            sql!("DELETE FROM edits WHERE scope = $1", scope.to_string()),
             // The rows stay, so that no id is used twice.
             sql!(
                 "UPDATE revisions SET name = '', component = '', created_by = '', settings = $2,
@@ -106,10 +107,7 @@ impl Store {
             while self.writer.execute(batch.clone()).await? > 0 {}
             let finish = sql!("UPDATE erasures SET finished = TRUE WHERE person = $1", person);
             self.writer.execute(finish).await?;
-            if let Pool::Sqlite(_) = self.writer {
-                // The write-ahead log still holds the pages as they were.
-                self.writer.execute(sql!("PRAGMA wal_checkpoint(TRUNCATE)")).await?;
-            }
+            super::write_ahead::truncate(&self.writer).await?;
         }
         Ok(())
     }

@@ -25,6 +25,7 @@ mod signals;
 mod sqlite_file;
 mod tenants;
 mod transfer;
+mod write_ahead;
 mod writer;
 
 use std::fs::OpenOptions;
@@ -112,7 +113,7 @@ impl Store {
             signals: Arc::clone(&signals),
             failing: Arc::clone(&failing),
         };
-        tokio::spawn(group.run(jobs));
+        tokio::spawn(group.run(jobs, write_ahead::Copier::new(&reader)));
         let listener = signals.listen(&reader);
         Ok(Self { writer, reader, commits, signals, failing, listener })
     }

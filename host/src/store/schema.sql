@@ -64,8 +64,7 @@ CREATE TABLE revisions (
 CREATE INDEX revisions_by_binding ON revisions (scope, name, id);
 CREATE INDEX revisions_by_component ON revisions (component);
 
--- An unbound name keeps its row, with no revision, so that other nodes see it go. The row with
--- an empty name holds the generation of the scope's latest edit, which commits check.
+-- An unbound name keeps its row, with no revision, so that other nodes see it go.
 CREATE TABLE bindings (
     scope TEXT NOT NULL,
     name TEXT NOT NULL,
@@ -75,6 +74,12 @@ CREATE TABLE bindings (
     PRIMARY KEY (scope, name)
 );
 CREATE INDEX bindings_by_generation ON bindings (generation);
+
+-- The generation of each scope's latest edit. It fails the older commits of that scope's people.
+CREATE TABLE edits (
+    scope TEXT PRIMARY KEY,
+    generation BIGINT NOT NULL
+);
 
 -- `head` is the last entry of the journal. Every commit compares and swaps it.
 CREATE TABLE people (

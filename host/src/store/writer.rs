@@ -9,6 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::database::{Pool, Query, Value, database_error, is_conflict};
 use super::signals::Signals;
+use super::write_ahead::Copier;
 use super::{CommitError, Topic, journal};
 use crate::metrics::METRICS;
 
@@ -21,9 +22,8 @@ const MAX_BATCH_BYTES: usize = 8 << 20;
 const SWAP_HOLDS: &str = ") AS swap WHERE people.id = swap.column1 AND people.head = swap.column2
     AND (swap.column5 = (SELECT generation FROM server)
       OR swap.column5 < (SELECT generation FROM server) AND NOT EXISTS (
-        SELECT 1 FROM bindings
-        WHERE bindings.name = '' AND bindings.generation + 0 > swap.column5
-          AND bindings.scope IN ('operator', 'person:' || people.id,
+        SELECT 1 FROM edits WHERE edits.generation > swap.column5
+          AND edits.scope IN ('operator', 'person:' || people.id,
             (SELECT 'tenant:' || tenants.id FROM tenants
              WHERE tenants.issuer = people.issuer AND tenants.name = people.tenant))))";
 
@@ -46,7 +46,7 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub async fn run(self, mut jobs: mpsc::UnboundedReceiver<Job>) {
+    pub async fn run(self, mut jobs: mpsc::UnboundedReceiver<Job>, mut copier: Option<Copier>) {
         while let Some(first) = jobs.recv().await {
             let mut bytes = first.bytes;
             let mut batch = vec![first];
@@ -59,7 +59,9 @@ impl Writer {
             }
             // Nodes that lock people in the same order do not deadlock.
             batch.sort_by_key(|job| job.person);
+            let rows = batch.iter().map(|job| job.rows.len()).sum();
             self.settle(batch).await;
+            copier.iter_mut().for_each(|copier| copier.note_rows(rows));
         }
     }
 

@@ -73,6 +73,9 @@ async fn a_tenant_admin_pushes_and_rolls_back_from_elsewhere() {
     remote("admin binding remove rail").ok();
     assert_contains!(remote("admin journal").failed(), "scopes do not cover");
     assert_contains!(remote("admin binding list --scope operator").failed(), "only an operator");
+    let mut beside_the_server = steward(server.dir());
+    beside_the_server.args(["admin", "journal"]).env("STEWARD_TOKEN", &token);
+    assert_contains!(Ran::of(&mut beside_the_server).failed(), "scopes do not cover");
 }
 
 #[tokio::test]

@@ -15,7 +15,7 @@ const WAIT_SECONDS = 25;
 const PAUSE_MILLIS = 3000;
 
 /** @type {(review: Review, answered: () => void) => HTMLElement} */
-function card({ id, queue, note, due_at, act }, answered) {
+function card({ id, queue, binding, note, due_at, act }, answered) {
   const words = input();
   const answer = async (/** @type {string} */ answer) => {
     await call("POST", path`/reviews/${id}`, { body: { answer, note: words.value || null } });
@@ -29,7 +29,7 @@ function card({ id, queue, note, due_at, act }, answered) {
       "header",
       {},
       row(h("h2", {}, actTitle(act)), badge("review", queue)),
-      quiet(label(act.kind), " · due ", time(due_at)),
+      quiet(label(act.kind), " · from ", binding, " · due ", time(due_at)),
     ),
     note && h("blockquote", { class: "prose" }, phrase(note)),
     actFacts(act, isAdmin()),

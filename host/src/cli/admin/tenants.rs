@@ -33,7 +33,7 @@ pub enum Tenant {
     Set {
         id: i64,
         /// Whether members connect without confirming
-        #[arg(long, value_name = "BOOL")]
+        #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
         auto_connect: Option<bool>,
         /// Whether members may bring their own policy
         #[arg(long, value_name = "BOOL")]

@@ -56,6 +56,7 @@ impl Backtest {
             differences: Vec::new(),
             totals: None,
             json: target.json,
+            replay,
         };
         let mut received = Vec::new();
         while let Some(chunk) = response.chunk().await.context("the backtest was cut short")? {
@@ -80,6 +81,7 @@ struct Report {
     /// Set once the journal is read to its end.
     totals: Option<Totals>,
     json: bool,
+    replay: bool,
 }
 
 impl Report {
@@ -129,7 +131,13 @@ impl Report {
             say!();
         }
         say!("Acts decided again: {}. Would differ: {}.", totals.acts, totals.differences());
-        say!("Asks the person would have been spared: {} of {}.", totals.asks_spared, totals.asks);
+        if totals.asks > 0 && !self.replay {
+            say!(
+                "Asks the person would have been spared: {} of {}.",
+                totals.asks_spared,
+                totals.asks
+            );
+        }
         for (count, warning) in [
             (totals.allowed_against_the_person, "Newly allowed although the person refused"),
             (totals.faults, "Acts on which the policy faults"),

@@ -272,7 +272,11 @@ async fn export_person(
     caller: Caller,
     Path(id): Path<i64>,
 ) -> std::result::Result<impl IntoResponse, Failure> {
-    let person = app.supervisor.person_among(&caller.people(), id).await?;
+    let mut person = app.supervisor.person_among(&caller.people(), id).await?;
+    if let Some(id) = person.account {
+        // A member may have signed in with an account that is not the tenant's.
+        person.account = app.supervisor.accounts().get(&caller, id).await.ok().map(|_| id);
+    }
     let headers = [
         (CONTENT_TYPE, "application/x-ndjson".to_owned()),
         (CONTENT_DISPOSITION, format!("attachment; filename=\"person-{id}.jsonl\"")),
