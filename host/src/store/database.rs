@@ -23,8 +23,6 @@ const SQLITE_READERS: u32 = 4;
 const WRITER_CACHE_KIB: usize = 4 << 10;
 /// A decision changes a page in each of two indexes, and its row is just over half of 4 KiB.
 const PAGE_BYTES: u32 = 2048;
-/// The length at which the write-ahead log starts over.
-const CHECKPOINT_PAGES: usize = 8000;
 /// Room for a multi-row statement of each batch size, beside the fixed ones.
 pub(super) const CACHED_STATEMENTS: usize = 256;
 
@@ -193,8 +191,7 @@ impl Pool {
         let writing = (options.clone())
             // An insert of many rows keeps a journal of its own, which would spill to a file.
             .pragma("temp_store", "MEMORY")
-            .pragma("cache_size", format!("-{WRITER_CACHE_KIB}"))
-            .pragma("wal_autocheckpoint", CHECKPOINT_PAGES.to_string());
+            .pragma("cache_size", format!("-{WRITER_CACHE_KIB}"));
         let pool = |connections, options| {
             SqlitePoolOptions::new()
                 .max_connections(connections)

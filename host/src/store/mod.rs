@@ -113,7 +113,7 @@ impl Store {
             signals: Arc::clone(&signals),
             failing: Arc::clone(&failing),
         };
-        tokio::spawn(group.run(jobs, write_ahead::Copier::new(&reader)));
+        tokio::spawn(group.run(jobs));
         let listener = signals.listen(&reader);
         Ok(Self { writer, reader, commits, signals, failing, listener })
     }

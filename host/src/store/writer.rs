@@ -9,7 +9,6 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::database::{Pool, Query, Value, database_error, is_conflict};
 use super::signals::Signals;
-use super::write_ahead::Copier;
 use super::{CommitError, Topic, journal};
 use crate::metrics::METRICS;
 
@@ -46,7 +45,7 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub async fn run(self, mut jobs: mpsc::UnboundedReceiver<Job>, mut copier: Option<Copier>) {
+    pub async fn run(self, mut jobs: mpsc::UnboundedReceiver<Job>) {
         while let Some(first) = jobs.recv().await {
             let mut bytes = first.bytes;
             let mut batch = vec![first];
@@ -59,9 +58,7 @@ impl Writer {
             }
             // Nodes that lock people in the same order do not deadlock.
             batch.sort_by_key(|job| job.person);
-            let rows = batch.iter().map(|job| job.rows.len()).sum();
             self.settle(batch).await;
-            copier.iter_mut().for_each(|copier| copier.note_rows(rows));
         }
     }
 
