@@ -71,11 +71,11 @@ async fn a_tenant_admin_pushes_and_rolls_back_from_elsewhere() {
     assert_eq!(remote("admin revision list policy").ok().lines().count(), 4);
     assert_contains!(remote("admin component list").ok(), "policy.wasm");
     remote("admin binding remove rail").ok();
-    assert_contains!(remote("admin journal").failed(), "scopes do not cover");
+    assert_contains!(remote("admin journal").failed(), r#"lacks the scope "read""#);
     assert_contains!(remote("admin binding list --scope operator").failed(), "only an operator");
     let mut beside_the_server = steward(server.dir());
     beside_the_server.args(["admin", "journal"]).env("STEWARD_TOKEN", &token);
-    assert_contains!(Ran::of(&mut beside_the_server).failed(), "scopes do not cover");
+    assert_contains!(Ran::of(&mut beside_the_server).failed(), r#"lacks the scope "read""#);
 }
 
 #[tokio::test]

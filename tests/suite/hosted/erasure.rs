@@ -89,6 +89,25 @@ async fn the_export_has_everything_and_erasure_leaves_nothing() {
 }
 
 #[tokio::test]
+async fn an_export_shows_a_tenant_admin_no_account_from_outside_the_tenant() {
+    let server = Setup::rules(RULES).person_server(OTHER_PS, "").start().await;
+    let operator = User::operator(&server);
+    let tenant = json!({ "issuer": OTHER_PS, "name": "acme" });
+    let tenant = id(&operator.sent("POST /api/tenants", tenant).await);
+    let code = start_connect(&server.client(OTHER_PS).await, "member", Some("acme")).await;
+    let outsider = operator.add("person", None).await;
+    let connect =
+        outsider.sent(&format!("POST /api/connects/{code}"), json!({ "accept": true })).await;
+
+    let export = format!("GET /api/people/{}/export", connect["person"]);
+    let admin = operator.add("tenant_admin", Some(tenant)).await;
+    for (caller, sees_it) in [(&operator, true), (&outsider, true), (&admin, false)] {
+        let lines = caller.ok(&export).await;
+        assert_eq!(lines.as_str().unwrap().contains("\n{\"account\":"), sees_it, "{lines}");
+    }
+}
+
+#[tokio::test]
 async fn erasure_holds_on_a_node_that_has_the_person_in_memory() {
     let postgres = Postgres::shared();
     let nodes =

@@ -99,6 +99,14 @@ async fn what_a_retained_decision_folded_stays_and_the_fold_then_moves_on() {
     assert_eq!(after_days(&mut server, 4).await.len(), 71);
     mail(&server, &person).await;
     assert_eq!(after_days(&mut server, 3).await, [72]);
+
+    let replay = server.run(&["policy", "backtest", "--replay", "--json"]).ok();
+    let replay: Value = serde_json::from_str(&replay).unwrap();
+    assert_eq!(replay["differences"], json!([]));
+    assert_eq!(
+        (&replay["totals"]["acts"], &replay["totals"]["not_replayable"]),
+        (&json!(1), &json!(0))
+    );
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ use axum::extract::FromRequestParts;
 use axum::http::header::{AUTHORIZATION, COOKIE, SET_COOKIE};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, Method};
+use serde_json::json;
 
 use crate::accounts::Caller;
 use crate::encoding::sha256_base64url;
@@ -94,12 +95,18 @@ async fn by_token(app: &App, parts: &Parts, authorization: &str) -> Result<Calle
     let admitting = admitting_scopes(&parts.method, parts.uri.path());
     let has = |scope: &TokenScope| caller.scopes.contains(scope);
     // A backtest runs a policy, and shows what is in the journal.
-    let lacks_read =
-        parts.uri.path().split('/').nth(4) == Some("backtests") && !has(&TokenScope::Read);
-    if !has(&TokenScope::Admin) && (lacks_read || !admitting.iter().any(has)) {
-        return Err(Problem::forbidden("this token's scopes do not cover this request").into());
+    let is_backtest = parts.uri.path().split('/').nth(4) == Some("backtests");
+    let missing = if !admitting.iter().any(has) {
+        Some(admitting.first().unwrap_or(&TokenScope::Admin))
+    } else {
+        is_backtest.then_some(&TokenScope::Read).filter(|read| !has(read))
+    };
+    match missing.filter(|_| !has(&TokenScope::Admin)) {
+        Some(scope) => {
+            Err(Problem::forbidden(format!("this token lacks the scope {}", json!(scope))).into())
+        }
+        None => Ok(caller),
     }
-    Ok(caller)
 }
 
 async fn by_session(app: &App, parts: &Parts, secret: &str) -> Result<Caller, Failure> {
