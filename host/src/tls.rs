@@ -23,7 +23,9 @@ pub fn acceptor(config: &config::Tls) -> Result<TlsAcceptor> {
     let key = PrivateKeyDer::from_pem_slice(files::read_text(&config.key_file)?.as_bytes())
         .ok()
         .with_context(|| format!("`{}` holds no private key", config.key_file.display()))?;
-    let server = rustls::ServerConfig::builder()
+    let provider = rustls::crypto::aws_lc_rs::default_provider();
+    let server = rustls::ServerConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(read_certificates(&config.cert_file)?, key)
         .context("`[tls]`: the key does not go with the certificate")?;
